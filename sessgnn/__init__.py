@@ -1,0 +1,19 @@
+"""Graph neural networks for session-based recommendation."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from sessgnn.errors import SessgnnError
+    from sessgnn.recommender import Recommender
+
+__all__ = ["Recommender", "SessgnnError"]
+
+# Loaded on first use, so that the layers need only PyG and `--help` does not wait for torch.
+_MODULE_OF = {"Recommender": "sessgnn.recommender", "SessgnnError": "sessgnn.errors"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module 'sessgnn' has no attribute {name!r}")
+    return getattr(import_module(_MODULE_OF[name]), name)
