@@ -1,0 +1,47 @@
+"""Keeps a training step from allocating anything of catalogue size."""
+
+import math
+import weakref
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+
+class BufferPool:
+    """Lends CPU memory for large temporaries, and takes it back when the last tensor on it dies.
+
+    Fresh memory of catalogue size costs more in page faults than the arithmetic done on it. A
+    lent tensor is an ordinary one, so it can safely become a ``.grad`` or outlive its step.
+    """
+
+    def __init__(self) -> None:
+        self._free: list[np.ndarray] = []
+
+    def empty(self, shape: tuple[int, ...], dtype: torch.dtype, device: torch.device) -> Tensor:
+        if device.type != "cpu":  # Accelerators' allocators already reuse memory.
+            return torch.empty(shape, dtype=dtype, device=device)
+        size = math.prod(shape) * dtype.itemsize
+        block = self._take(size)
+        lease = block[:size]
+        weakref.finalize(lease, self._free.append, block)
+        # detach() drops the link to the flat tensor; autograd adds in place only to a sole owner.
+        return torch.frombuffer(lease, dtype=dtype).view(shape).detach()
+
+    def _take(self, size: int) -> np.ndarray:
+        fitting = [place for place, block in enumerate(self._free) if block.size >= size]
+        if fitting:
+            return self._free.pop(min(fitting, key=lambda place: self._free[place].size))
+        self._free.clear()  # All too small; keeping them would let the pool grow without bound.
+        return torch.empty(size, dtype=torch.uint8).numpy()
+
+
+def gather_rows(table: Tensor, index: Tensor) -> tuple[Tensor, Tensor]:
+    """Returns ``table[index]``, and the table as the loss should take it.
+
+    The rows' gradient is sparse, which autograd adds to a dense one in place only if the dense one
+    comes later. The alias sees to that: it is made first, so it runs last.
+    """
+    alias = table[...]
+    return F.embedding(index, table, sparse=True), alias

@@ -1,0 +1,125 @@
+"""Reduces each row of the logit matrix chunk by chunk, with a hand-written backward pass.
+
+Logits are in base 2 here: torch's ``exp2`` is up to four times as fast as its ``exp`` on a CPU.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.autograd.function import once_differentiable
+from torch.autograd.graph import get_gradient_edge
+
+from sessgnn.compute import (
+    BufferPool,
+    Encoding,
+    Similarity,
+    catalogue_chunks,
+    inner_products,
+    normalize,
+)
+
+LOG2_E = math.log2(math.e)
+
+Reducer = Callable[[Tensor], tuple[Tensor, Tensor]]
+"""Takes a ``[B, C]`` chunk of base-2 logits and returns a ``value`` and a ``factor`` for each row.
+It overwrites the chunk with a ``slope``, such that the derivative of ``value[b]`` by the natural
+logit ``[b, i]`` is ``factor[b] * slope[b, i]``."""
+
+# Finite, so that a chunk with nothing else in it still has a finite maximum.
+_SKIPPED = -1e30
+
+
+def reduce_catalogue(
+    encoding: Encoding,
+    skip: Tensor,
+    reducer: Reducer,
+    pool: BufferPool,
+    dtype: torch.dtype,
+    offset: Tensor | None = None,
+) -> Tensor:
+    """Returns ``[chunks, B]``: ``reducer`` over each chunk of the logits less ``offset [B]``.
+
+    Row ``b`` leaves out item ``skip[b]``, so that callers can treat that one logit in full
+    precision. The products run in ``dtype``.
+    """
+    items = encoding.items
+    with torch.autocast(items.device.type, enabled=False):
+        return _ReduceCatalogue.apply(
+            encoding.queries(), items, offset, skip, encoding.similarity, reducer, pool, dtype
+        )
+
+
+class _ReduceCatalogue(torch.autograd.Function):
+    @staticmethod
+    def forward(
+        ctx: Any,
+        queries: Tensor,
+        items: Tensor,
+        offset: Tensor | None,
+        skip: Tensor,
+        similarity: Similarity,
+        reducer: Reducer,
+        pool: BufferPool,
+        dtype: torch.dtype,
+    ) -> Tensor:
+        (rows, dim), device = queries.shape, items.device
+        chunks = catalogue_chunks(items.size(0), rows + 2 * dim, device)
+        base2_queries = (queries * LOG2_E).to(dtype)
+        slopes = pool.empty((items.size(0), rows), dtype, device)
+        sloped_items = pool.empty((len(chunks), rows, dim), dtype, device)
+        values, factors = queries.new_empty(len(chunks), rows), queries.new_empty(len(chunks), rows)
+        skipped, penalty = _locate(skip, chunks, dtype)
+        ctx.normalized = []
+
+        for place, chunk in enumerate(chunks):
+            # Normalising chunk by chunk keeps it in cache, in both directions.
+            with torch.enable_grad():
+                raw = items[chunk].detach().requires_grad_()
+                vectors = normalize(raw, similarity).to(dtype)
+                ctx.normalized.append((raw, get_gradient_edge(vectors)))
+
+            block = inner_products(base2_queries, vectors, out=slopes[chunk].view(rows, -1))
+            if offset is not None:
+                block.sub_(offset.unsqueeze(1), alpha=LOG2_E)
+            # Not scatter_add_, which copies a whole bf16 block to fp32 and back.
+            block.view(-1).index_add_(0, skipped[place], penalty[place])
+            values[place], factors[place] = reducer(block)
+            # Half of the backward pass, done now while the block is in cache.
+            inner_products(block, vectors.T, out=sloped_items[place])
+
+        ctx.chunks, ctx.pool = chunks, pool
+        ctx.save_for_backward(queries, items, factors, slopes, sloped_items)
+        return values
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, grad_values: Tensor) -> tuple[Tensor | None, ...]:
+        queries, items, factors, slopes, sloped_items = ctx.saved_tensors
+        weights = (grad_values * factors).unsqueeze(-1)
+        grad_queries = torch.zeros_like(queries)
+        grad_items = ctx.pool.empty(items.shape, items.dtype, items.device)
+        grad_offset = queries.new_zeros(queries.size(0)) if ctx.needs_input_grad[2] else None
+
+        for place, chunk in enumerate(ctx.chunks):
+            slope, weight = slopes[chunk].view(queries.size(0), -1), weights[place]
+            raw, edge = ctx.normalized[place]
+            grad_queries.addcmul_(weight, sloped_items[place])
+            grad_vectors = inner_products(slope.T, (weight * queries).to(slope.dtype).T)
+            (grad_items[chunk],) = torch.autograd.grad(edge, raw, grad_vectors, retain_graph=True)
+            if grad_offset is not None:
+                grad_offset -= weight.squeeze(1) * slope.sum(1)
+
+        return grad_queries, grad_items, grad_offset, None, None, None, None, None
+
+
+def _locate(skip: Tensor, chunks: list[slice], dtype: torch.dtype) -> tuple[Tensor, Tensor]:
+    """For each chunk and row, an entry of the flattened block, and what to add to it: nothing
+    unless it is the one to skip. Fixed shapes avoid a host sync."""
+    start = torch.arange(len(chunks), device=skip.device).unsqueeze(1) * chunks[0].stop
+    width = (chunks[-1].stop - start).clamp(max=chunks[0].stop)
+    column = (skip - start).clamp(min=0).minimum(width - 1)
+    row = torch.arange(skip.numel(), device=skip.device)
+    return row * width + column, (start + column == skip).to(dtype) * _SKIPPED
