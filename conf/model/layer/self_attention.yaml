@@ -1,0 +1,2 @@
+name: self_attention
+heads: 1

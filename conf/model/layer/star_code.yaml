@@ -1,0 +1,8 @@
+# The layer as the authors' code computes it.
+defaults:
+  - star
+  - _self_
+
+gate_projection: false
+attention_projection: false
+attention_scaling: false

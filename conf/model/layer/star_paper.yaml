@@ -1,0 +1,6 @@
+# The equations as printed in the paper.
+defaults:
+  - star
+  - _self_
+
+gate_sigmoid: false

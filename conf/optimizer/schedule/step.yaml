@@ -1,0 +1,3 @@
+name: step
+epochs: 3
+factor: 0.1

@@ -1,0 +1,7 @@
+accelerator: auto # auto, cpu or cuda
+max_epochs: 4
+max_steps: null
+shuffle: 0.2 # 0 keeps examples in time order; 1 shuffles them fully.
+monitor: mrr@20 # The validation metric that picks the epoch.
+patience: 3 # Stop after this many epochs without a better one; null never stops.
+progress: true

@@ -1,0 +1,3 @@
+from sessgnn.cli import main
+
+main()

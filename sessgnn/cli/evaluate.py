@@ -1,0 +1,56 @@
+import sys
+from functools import partial
+from pathlib import Path
+from time import perf_counter
+
+from sessgnn.cli.jobs import Config, run_jobs, write_config
+from sessgnn.errors import SessgnnError
+
+
+def run(arguments: list[str]) -> None:
+    # The path stays outside Hydra's grammar, in which sweep folders' "=" and "," have meanings.
+    model = Path(arguments[0]) if arguments else Path()
+    if arguments and arguments[0] in ("-h", "--help"):
+        overrides = arguments
+    elif arguments and (model.exists() or "=" not in arguments[0]):
+        overrides = arguments[1:]
+    else:
+        raise SessgnnError("Name a saved model first: sessgnn evaluate RUN/model data=NAME")
+    run_jobs(partial(_evaluate, model), "evaluate", overrides)
+
+
+def _evaluate(model: Path, config: Config, folder: Path) -> None:
+    from sessgnn.cli.display import show_data, show_metrics
+    from sessgnn.compute import pick_device
+    from sessgnn.data import build_source
+    from sessgnn.evaluation import EvaluationSettings
+    from sessgnn.files import write_json
+    from sessgnn.options import build
+    from sessgnn.recommender import Recommender
+
+    options = dict(config)
+    source = build_source(options.pop("data"))
+    settings = build(EvaluationSettings, options)
+    recommender = Recommender.load(model, pick_device(settings.accelerator))
+
+    log = source.load()
+    stats = log.stats()
+    show_data(source.name, stats)
+    trained_on = recommender.trained.trained_on
+    if trained_on.get("fingerprint") != stats["fingerprint"]:
+        print(
+            f"Note: the model was trained on other data ({trained_on.get('name')}, fingerprint "
+            f"{trained_on.get('fingerprint')}). Items are matched by id.",
+            file=sys.stderr,
+        )
+    started = perf_counter()
+    test = recommender.evaluate(log, settings.eval_batch_size)
+    timing = {"test_seconds": perf_counter() - started}
+
+    write_config(config, folder)
+    write_json(
+        folder / "metrics.json",
+        {"test": test, "data": stats, "timing": timing, "model": str(model.absolute())},
+    )
+    show_metrics({"test": test})
+    print(f"Saved in {folder}")

@@ -1,0 +1,45 @@
+import argparse
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from importlib.metadata import version
+
+from sessgnn.errors import SessgnnError
+
+_COMMANDS = {
+    "train": "train, evaluate and save a model; with -m, a sweep",
+    "prepare": "show and write the data that training would see",
+    "evaluate": "score a saved model on a dataset's test sessions",
+    "recommend": "rank the next item for a session, with a saved model",
+}
+_EXAMPLES = """examples:
+  sessgnn train                                  (a synthetic demo, offline)
+  sessgnn train data=diginetica model=sgnn_hn
+  sessgnn train -m model/layer=star,ggnn seed=0,1,2
+  sessgnn evaluate RUN/model data=diginetica
+  sessgnn recommend RUN/model 282 4511 -k 10
+
+'sessgnn COMMAND --help' lists a command's options."""
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    arguments = list(sys.argv[1:] if argv is None else argv)
+    parser = argparse.ArgumentParser(
+        prog="sessgnn",
+        description="Graph neural networks for session-based recommendation.",
+        epilog=_EXAMPLES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--version", action="version", version=f"sessgnn {version('sessgnn')}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, summary in _COMMANDS.items():
+        commands.add_parser(name, help=summary)
+    # Only the first word: the rest is in the command's own grammar, which is often Hydra's.
+    command = parser.parse_args(arguments[:1] or ["--help"]).command
+
+    try:
+        import_module(f"sessgnn.cli.{command}").run(arguments[1:])
+    except (SessgnnError, OSError) as error:
+        sys.exit(f"sessgnn: error: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)

@@ -1,0 +1,27 @@
+from pathlib import Path
+
+from sessgnn.cli.jobs import Config, run_jobs, write_config
+
+
+def run(arguments: list[str]) -> None:
+    run_jobs(_prepare, "prepare", arguments)
+
+
+def _prepare(config: Config, folder: Path) -> None:
+    from sessgnn.cli.display import show_data
+    from sessgnn.data import ProtocolSettings, build_source
+    from sessgnn.files import staged, write_json
+    from sessgnn.options import build, check_names
+
+    check_names(config, ["data", "protocol"])
+    protocol = build(ProtocolSettings, config["protocol"], "protocol")
+    source = build_source(config["data"])
+
+    log = source.load().hold_out(protocol.valid_fraction)
+    stats = log.stats()
+    show_data(source.name, stats)
+    write_config(config, folder)
+    with staged(folder / "clicks.parquet") as draft:
+        log.clicks.write_parquet(draft)
+    write_json(folder / "stats.json", stats)
+    print(f"Wrote clicks.parquet and stats.json in {folder}")

@@ -1,0 +1,17 @@
+"""Files to sessions, and sessions to batches."""
+
+from sessgnn.data.click_log import ClickLog
+from sessgnn.data.examples import Examples
+from sessgnn.data.loader import SessionLoader
+from sessgnn.data.protocol import ProtocolSettings
+from sessgnn.data.sources import SOURCES, DataSource, build_source
+
+__all__ = [
+    "SOURCES",
+    "ClickLog",
+    "DataSource",
+    "Examples",
+    "ProtocolSettings",
+    "SessionLoader",
+    "build_source",
+]

@@ -1,0 +1,25 @@
+from collections.abc import Mapping
+from typing import Any, Protocol
+
+from sessgnn.data.benchmark import Benchmark
+from sessgnn.data.click_log import ClickLog
+from sessgnn.data.synthetic import Synthetic
+from sessgnn.options import build, look_up
+
+
+class DataSource(Protocol):
+    """Building a source only checks its options; ``load`` does the reading."""
+
+    @property
+    def name(self) -> str: ...
+
+    def load(self) -> ClickLog: ...
+
+
+SOURCES: dict[str, type[DataSource]] = {"benchmark": Benchmark, "synthetic": Synthetic}
+
+
+def build_source(config: Mapping[str, Any]) -> DataSource:
+    """Builds the source that ``config["source"]`` names, with the other entries as its options."""
+    source_class, options = look_up(SOURCES, config, "data", key="source")
+    return build(source_class, options, "data")

@@ -1,0 +1,51 @@
+from collections.abc import Callable
+from typing import Protocol
+
+import torch
+from torch import Tensor
+from torch_geometric.data import Data
+
+from sessgnn.compute import inner_products, normalize
+from sessgnn.models import SessionModel
+
+BatchScores = Callable[[slice | Tensor], Tensor]
+"""Gives one batch's ``[B, C]`` scores for a slice of the catalogue, or for an index into it. The
+caller may overwrite them."""
+
+
+class Scorer(Protocol):
+    """All that evaluation and recommendation know of a model."""
+
+    def __call__(self, sessions: Data) -> BatchScores:
+        """Takes ``Data(clicks, length)``, in which every session has a click."""
+
+
+class ModelScorer:
+    """Scores with an encoder, in fp32. Make a new one after the weights change."""
+
+    def __init__(self, model: SessionModel) -> None:
+        self.model = model
+        self._device = next(model.parameters()).device
+        self._items: Tensor | None = None
+
+    def __call__(self, sessions: Data) -> BatchScores:
+        # Dropout off, and the mode put back, since validation interrupts training.
+        was_training = self.model.training
+        if was_training:
+            self.model.eval()
+        try:
+            with torch.no_grad(), torch.autocast(self._device.type, enabled=False):
+                encoding = self.model(self.model.transform(sessions).to(self._device))
+                queries = encoding.queries()
+                if self._items is None:
+                    self._items = normalize(encoding.items, encoding.similarity).detach()
+        finally:
+            if was_training:
+                self.model.train()
+        items = self._items
+
+        @torch.autocast(self._device.type, enabled=False)
+        def scores(which: slice | Tensor) -> Tensor:
+            return inner_products(queries, items[which])
+
+        return scores

@@ -1,0 +1,29 @@
+"""Writes files and folders whole or not at all."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+
+@contextmanager
+def staged(path: Path) -> Iterator[Path]:
+    """Yields a place to write a file or a folder, which then moves to ``path`` in one step."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=path.parent, prefix=f".{path.name}.") as scratch:
+        draft = Path(scratch, path.name)
+        yield draft
+        for file in draft.iterdir() if draft.is_dir() else [draft]:
+            with file.open(
+                "r+b"
+            ) as handle:  # Or a power cut could keep the name and lose the bytes.
+                os.fsync(handle.fileno())
+        draft.replace(path)
+
+
+def write_json(path: Path, content: Any) -> None:
+    with staged(path) as draft:
+        draft.write_text(json.dumps(content, indent=2, allow_nan=False) + "\n", encoding="utf-8")

@@ -1,0 +1,64 @@
+from datetime import timedelta
+from time import perf_counter
+from typing import Any
+
+from lightning import Callback, LightningModule, Trainer
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
+
+from sessgnn.training.epochs import Epoch
+
+
+class RunProgress(Callback):
+    """One bar for the whole run, with the time left, and a line for each epoch. Uses stderr.
+
+    Lightning's own bars know only the current epoch's time.
+    """
+
+    def __init__(self, history: list[Epoch]) -> None:
+        self.history = history
+        console = Console(stderr=True, highlight=False, markup=False, soft_wrap=True)
+        self._bar = Progress(
+            TextColumn("Epoch {task.fields[epoch]}"),
+            BarColumn(),
+            MofNCompleteColumn(),
+            TextColumn("{task.fields[left]} left"),
+            console=console,
+            transient=True,
+            refresh_per_second=2,
+            disable=not console.is_terminal,
+        )
+
+    def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self._total = int(trainer.estimated_stepping_batches)
+        self._task = self._bar.add_task("", total=self._total, epoch=1, left="?")
+        self._started = perf_counter()
+        self._bar.start()
+
+    def on_train_batch_end(self, trainer: Trainer, *args: Any, **kwargs: Any) -> None:
+        epoch, left = trainer.current_epoch + 1, self._time_left(trainer)
+        self._bar.update(self._task, completed=trainer.global_step, epoch=epoch, left=left)
+
+    def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        epoch = self.history[-1]
+        parts = [
+            f"Epoch {epoch.epoch}: loss {epoch.loss:.4f}",
+            f"{epoch.examples / epoch.seconds:,.0f} examples/s",
+        ]
+        if epoch.valid:
+            hit_rate, mrr = (100 * epoch.valid[name] for name in ("hr@20", "mrr@20"))
+            parts.append(f"valid HR@20 {hit_rate:.2f}, MRR@20 {mrr:.2f}")
+        parts.append(
+            "stopping early" if trainer.should_stop else f"{self._time_left(trainer)} left"
+        )
+        self._bar.console.print(", ".join(parts))
+
+    def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self._bar.stop()
+
+    def on_exception(self, *args: Any, **kwargs: Any) -> None:
+        self._bar.stop()
+
+    def _time_left(self, trainer: Trainer) -> timedelta:
+        per_step = (perf_counter() - self._started) / trainer.global_step
+        return timedelta(seconds=round(per_step * (self._total - trainer.global_step)))

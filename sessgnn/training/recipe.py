@@ -1,0 +1,102 @@
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pkgutil import resolve_name
+from typing import Annotated, Any, Literal
+
+import torch
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from torch.nn import Module, Parameter
+
+from sessgnn.compute import Accelerator, has_native_bf16, pick_device
+from sessgnn.data import ProtocolSettings
+from sessgnn.errors import SessgnnError
+from sessgnn.evaluation import METRIC_NAMES
+from sessgnn.models import build_model
+from sessgnn.options import build, look_up
+from sessgnn.training.schedules import SCHEDULES, Schedule, Share
+
+
+@dataclass(frozen=True)
+class OptimizerSettings:
+    name: Literal["adam", "adamw"]
+    lr: PositiveFloat
+    weight_decay: NonNegativeFloat
+    schedule: dict[str, Any]
+
+    def build(self, parameters: Iterable[Parameter]) -> torch.optim.Optimizer:
+        optimizer = torch.optim.Adam if self.name == "adam" else torch.optim.AdamW
+        return optimizer(parameters, lr=self.lr, weight_decay=self.weight_decay, fused=True)
+
+    def build_schedule(self) -> Schedule:
+        schedule_class, options = look_up(SCHEDULES, self.schedule, "optimizer.schedule")
+        return build(schedule_class, options, "optimizer.schedule")
+
+
+@dataclass(frozen=True)
+class TrainerSettings:
+    accelerator: Accelerator
+    max_epochs: PositiveInt
+    max_steps: PositiveInt | None
+    shuffle: Share
+    monitor: str
+    patience: PositiveInt | None
+    progress: bool
+
+    def __post_init__(self) -> None:
+        if self.monitor not in METRIC_NAMES:
+            raise SessgnnError(
+                f"Bad option 'trainer.monitor={self.monitor}': choose from {', '.join(METRIC_NAMES)}."
+            )
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Everything about a training run but its data. ``conf/train.yaml`` explains each entry."""
+
+    seed: Annotated[int, Field(ge=0, lt=2**63)]
+    batch_size: PositiveInt
+    eval_batch_size: PositiveInt
+    precision: Literal["auto", "fp32", "bf16"]
+    model: dict[str, Any]
+    loss: dict[str, Any]
+    optimizer: OptimizerSettings
+    trainer: TrainerSettings
+    protocol: ProtocolSettings
+
+    @classmethod
+    def from_config(cls, config: Mapping[str, Any]) -> "Recipe":
+        """Checks every option, so that a mistake shows before any data is read."""
+        groups = {
+            "optimizer": OptimizerSettings,
+            "trainer": TrainerSettings,
+            "protocol": ProtocolSettings,
+        }
+        settings: dict[str, Any] = {
+            key: build(group, config[key], key) for key, group in groups.items() if key in config
+        }
+        recipe = build(cls, {**config, **settings})
+        with torch.device("meta"):
+            build_model(recipe.model, num_items=1)
+        recipe.build_loss()
+        recipe.optimizer.build_schedule()
+        pick_device(recipe.trainer.accelerator)
+        return recipe
+
+    @property
+    def device(self) -> torch.device:
+        return pick_device(self.trainer.accelerator)
+
+    @property
+    def uses_bf16(self) -> bool:
+        return (
+            has_native_bf16(self.device) if self.precision == "auto" else self.precision == "bf16"
+        )
+
+    def build_loss(self) -> Module:
+        options = dict(self.loss)
+        target = options.pop("_target_", None)
+        try:
+            loss_class = resolve_name(str(target))
+        except (ImportError, AttributeError, ValueError) as error:
+            raise SessgnnError(f"Bad option 'loss._target_={target}': {error}.") from None
+        return build(loss_class, options, "loss")
