@@ -1,0 +1,1 @@
+"""Speed benchmarks, and the plain baseline that they measure against."""

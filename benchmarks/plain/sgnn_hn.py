@@ -104,7 +104,7 @@ class PlainStarLayer(nn.Module):
 
 
 class PlainSGNNHN(nn.Module):
-    """Takes the options of ``conf/model/sgnn_hn.yaml``, and returns logits for a list of sessions."""
+    """Takes the options of ``conf/model/sgnn_hn.yaml``; maps sessions to logits."""
 
     def __init__(
         self,
@@ -172,6 +172,9 @@ class PlainSGNNHN(nn.Module):
         summary = (gamma * u * (from_end >= 0).unsqueeze(-1)).sum(1)
         z = self.w_4(torch.cat([summary, last], -1))
         return self.scale * unit(z, self.similarity) @ unit(self.items.weight, self.similarity).T
+
+    def loss(self, sessions: Sequence[Sequence[int]], target: Tensor) -> Tensor:
+        return F.cross_entropy(self(sessions), target)
 
 
 def _layer(dim: int, name: str, heads: int = 1, **star_options: bool) -> nn.Module:

@@ -11,7 +11,7 @@ def run(arguments: list[str]) -> None:
     # The path stays outside Hydra's grammar, in which sweep folders' "=" and "," have meanings.
     model = Path(arguments[0]) if arguments else Path()
     if arguments and arguments[0] in ("-h", "--help"):
-        overrides = arguments
+        overrides = ["--help", "data=demo"]  # Hydra shows help only for a whole config.
     elif arguments and (model.exists() or "=" not in arguments[0]):
         overrides = arguments[1:]
     else:

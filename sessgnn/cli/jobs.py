@@ -19,7 +19,7 @@ Config = dict[str, Any]
 
 
 def run_jobs(job: Callable[[Config, Path], None], command: str, arguments: list[str]) -> None:
-    """Calls ``job(config, folder)`` for each config that ``arguments`` make of ``conf/COMMAND.yaml``."""
+    """Calls ``job(config, folder)`` for each config that ``arguments`` compose."""
 
     @hydra.main(config_path="pkg://sessgnn.conf", config_name=command, version_base="1.3")
     def task(composed: DictConfig) -> None:

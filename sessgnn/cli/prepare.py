@@ -14,8 +14,8 @@ def _prepare(config: Config, folder: Path) -> None:
     from sessgnn.options import build, check_names
 
     check_names(config, ["data", "protocol"])
-    protocol = build(ProtocolSettings, config["protocol"], "protocol")
-    source = build_source(config["data"])
+    protocol = build(ProtocolSettings, config.get("protocol", {}), "protocol")
+    source = build_source(config.get("data", {}))
 
     log = source.load().hold_out(protocol.valid_fraction)
     stats = log.stats()

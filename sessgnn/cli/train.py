@@ -20,7 +20,7 @@ def _train(config: Config, folder: Path) -> None:
     from sessgnn.training import Recipe, fit
 
     recipe = Recipe.from_config({key: value for key, value in config.items() if key != "data"})
-    source = build_source(config["data"])
+    source = build_source(config.get("data", {}))
     _quieten_lightning()
 
     log = source.load()
@@ -64,8 +64,8 @@ def _train(config: Config, folder: Path) -> None:
 
     show_metrics(results)
     print(
-        f"Trained for {fitted.train_seconds:.0f} s at {fitted.examples_per_second:,.0f} examples/s; "
-        f"kept epoch {fitted.chosen.epoch}. Saved in {folder}\n"
+        f"Trained for {fitted.train_seconds:.0f} s at {fitted.examples_per_second:,.0f} "
+        f"examples/s; kept epoch {fitted.chosen.epoch}. Saved in {folder}\n"
         f"Try: {shlex.join(['sessgnn', 'recommend', str(folder / 'model'), *fitted.item_ids[:2]])}"
     )
 

@@ -77,7 +77,7 @@ class ClickLog:
         return Examples.from_sessions(clicks, self._lengths(split), self.min_prefix)
 
     def stats(self) -> dict[str, Any]:
-        """Counts that identify the data. Validation counts as training, so no protocol alters them."""
+        """Counts that identify the data. Validation counts as training, under any protocol."""
         train_lengths = self._lengths("train", "valid")
         return {
             "items": self._rows("train", "valid")["item"].n_unique(),

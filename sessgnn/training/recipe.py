@@ -44,9 +44,8 @@ class TrainerSettings:
 
     def __post_init__(self) -> None:
         if self.monitor not in METRIC_NAMES:
-            raise SessgnnError(
-                f"Bad option 'trainer.monitor={self.monitor}': choose from {', '.join(METRIC_NAMES)}."
-            )
+            names = ", ".join(METRIC_NAMES)
+            raise SessgnnError(f"Bad option 'trainer.monitor={self.monitor}': choose from {names}.")
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ class Schedule(Protocol):
 
 @dataclass(frozen=True)
 class LinearSchedule:
-    """Rises over the first share ``warmup`` of all steps, and falls to 0 over the last ``decay``."""
+    """Rises over the first share ``warmup`` of all steps; falls to 0 over the last ``decay``."""
 
     warmup: Share
     decay: Share

@@ -1,0 +1,100 @@
+"""Training and evaluation, ours and plain, each as a function that returns examples a second."""
+
+from collections.abc import Iterator
+from itertools import cycle, islice
+from time import perf_counter
+from typing import Any
+
+import torch
+from hydra import compose, initialize_config_module
+from omegaconf import OmegaConf
+
+from benchmarks.plain import PlainModel, build_plain
+from benchmarks.timing import Contender
+from sessgnn.data import ClickLog, Examples
+from sessgnn.evaluation import ModelScorer, rank_examples
+from sessgnn.models import build_model
+from sessgnn.training import Recipe, fit
+
+PlainBatch = tuple[list[list[int]], torch.Tensor]
+_PLAIN_EVAL_BATCH = 100
+
+
+def config_of(*overrides: str) -> Any:
+    with initialize_config_module("sessgnn.conf", version_base="1.3"):
+        return OmegaConf.to_container(compose("train", list(overrides)), resolve=True)
+
+
+def recipe_of(*overrides: str) -> Recipe:
+    config = config_of("protocol=full", "trainer.accelerator=cpu", *overrides)
+    config["trainer"]["progress"] = False
+    del config["data"]
+    return Recipe.from_config(config)
+
+
+class Arena:
+    """Makes contenders that share one dataset."""
+
+    def __init__(self, log: ClickLog) -> None:
+        self.log = log
+        item_ids, self.popularity = log.popularity()
+        self.num_items = len(item_ids)
+        self.train = log.examples("train", item_ids)
+        test = log.examples("test", item_ids)
+        self.test = test.select((test.target >= 0) & (test.end > test.start))
+
+    def our_training(self, recipe: Recipe) -> Contender:
+        """The throughput that ``sessgnn train`` reports, first steps and Lightning included."""
+        return lambda: fit(recipe, self.log).examples_per_second
+
+    def our_evaluation(self, recipe: Recipe, count: int) -> Contender:
+        model = build_model(recipe.model, self.num_items)
+        examples = self.test.select(torch.arange(len(self.test))[:count])
+
+        def run() -> float:
+            started = perf_counter()
+            rank_examples(ModelScorer(model), examples, self.popularity, recipe.eval_batch_size)
+            return len(examples) / (perf_counter() - started)
+
+        return run
+
+    def plain_training(self, recipe: Recipe, steps: int) -> Contender:
+        model, settings = self._plain(recipe), recipe.optimizer
+        optimizer = torch.optim.Adam(
+            model.parameters(), lr=settings.lr, weight_decay=settings.weight_decay
+        )
+        batches = _plain_batches(self.train, recipe.batch_size)
+
+        def run() -> float:
+            taken = list(islice(batches, steps))
+            started = perf_counter()
+            for sessions, target in taken:
+                optimizer.zero_grad()
+                model.loss(sessions, target).backward()
+                optimizer.step()
+            return sum(len(target) for _, target in taken) / (perf_counter() - started)
+
+        return run
+
+    def plain_evaluation(self, recipe: Recipe, count: int) -> Contender:
+        model = self._plain(recipe).eval()
+        batches = _plain_batches(self.test, _PLAIN_EVAL_BATCH)
+
+        @torch.no_grad()
+        def run() -> float:
+            taken = list(islice(batches, count // _PLAIN_EVAL_BATCH))
+            started = perf_counter()
+            for sessions, target in taken:
+                (model(sessions).topk(20).indices == target.unsqueeze(1)).nonzero()
+            return sum(len(target) for _, target in taken) / (perf_counter() - started)
+
+        return run
+
+    def _plain(self, recipe: Recipe) -> PlainModel:
+        return build_plain(recipe.model, self.num_items)
+
+
+def _plain_batches(examples: Examples, batch_size: int) -> Iterator[PlainBatch]:
+    for rows in cycle(torch.arange(len(examples)).split(batch_size)):
+        data = examples.select(rows).to_data()
+        yield [clicks.tolist() for clicks in data.clicks.split(data.length.tolist())], data.y

@@ -1,0 +1,35 @@
+import pytest
+import torch
+from hypothesis import HealthCheck, settings
+
+from sessgnn.cli import main
+from sessgnn.compute import products
+from tests.helpers import TINY
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=30,
+    suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)
+
+
+@pytest.fixture
+def small_chunks(monkeypatch):
+    """Cuts the catalogue every 64 items, so that small tests cross chunk borders."""
+    monkeypatch.setattr(products, "_CPU_CHUNK_ENTRIES", 1)
+
+
+@pytest.fixture(scope="session")
+def tiny_run(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("run")
+    main(["train", *TINY, f"hydra.run.dir={folder}"])
+    return folder
