@@ -4,11 +4,15 @@ independent reference. Nothing here imports ``sessgnn``, and nothing is slowed o
 from typing import Any
 
 from benchmarks.plain.sgnn_hn import PlainSGNNHN
+from benchmarks.plain.two_view import PlainTwoView, Sessions
 
-PlainModel = PlainSGNNHN
+PlainModel = PlainSGNNHN | PlainTwoView
 
 
-def build_plain(config: dict[str, Any], num_items: int) -> PlainModel:
-    """The plain twin of the model that a ``model`` config describes."""
-    options = {key: value for key, value in config.items() if key != "name"}
-    return PlainSGNNHN(num_items, **options)
+def build_plain(
+    train: Sessions, num_items: int, model: dict[str, Any], aux: dict[str, Any]
+) -> PlainModel:
+    """The plain twin of what the configs ``model`` and ``aux`` describe."""
+    if model["name"] == "sgnn_hn":
+        return PlainSGNNHN(num_items, **{key: model[key] for key in model if key != "name"})
+    return PlainTwoView(train, num_items, model, aux)

@@ -3,7 +3,8 @@ from torch import Tensor
 from torch.nn import GRUCell, Linear
 from torch_geometric.nn import MessagePassing
 from torch_geometric.typing import OptTensor
-from torch_geometric.utils import scatter
+
+from sessgnn.nn.weighted_sum import shares
 
 
 class GatedSessionConv(MessagePassing):
@@ -48,9 +49,7 @@ class GatedSessionConv(MessagePassing):
         return self.gru(torch.cat([incoming, outgoing], dim=-1), x.to(incoming.dtype))
 
     def _average(self, x: Tensor, edge_index: Tensor, edge_weight: Tensor) -> Tensor:
-        target = edge_index[1]
-        degree = scatter(edge_weight, target, dim_size=x.size(0)).index_select(0, target)
-        share = edge_weight / degree.masked_fill(degree == 0, 1)
+        share = shares(edge_weight, edge_index[1], x.size(0))
         # propagate_type: (x: Tensor, share: Tensor)
         return self.propagate(edge_index, x=x, share=share.to(x.dtype))
 

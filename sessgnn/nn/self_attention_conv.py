@@ -4,7 +4,9 @@ from torch.nn import LayerNorm, Linear, ReLU, Sequential
 from torch_geometric.nn import MessagePassing
 from torch_geometric.nn.inits import reset
 from torch_geometric.typing import OptTensor
-from torch_geometric.utils import cumsum, softmax
+from torch_geometric.utils import softmax
+
+from sessgnn.transforms.indexing import pairs_within
 
 
 class SelfAttentionConv(MessagePassing):
@@ -47,7 +49,7 @@ class SelfAttentionConv(MessagePassing):
             batch = torch.zeros(x.size(0), dtype=torch.long, device=x.device)
         query, key, value = self.lin_qkv(x).unflatten(-1, (3, self.heads, -1)).unbind(1)
         # propagate_type: (query: Tensor, key: Tensor, value: Tensor)
-        attended = self.propagate(_all_pairs(batch), query=query, key=key, value=value)
+        attended = self.propagate(pairs_within(batch), query=query, key=key, value=value)
         x = self.norm_attention(x + self.lin_out(attended.flatten(1)))
         return self.norm_feed_forward(x + self.feed_forward(x))
 
@@ -59,13 +61,3 @@ class SelfAttentionConv(MessagePassing):
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.channels}, heads={self.heads})"
-
-
-def _all_pairs(batch: Tensor) -> Tensor:
-    """An edge between every two nodes of the same graph, loops included."""
-    size = batch.bincount()
-    degree = size[batch]
-    target = torch.repeat_interleave(degree)
-    place = torch.arange(target.numel(), device=batch.device) - cumsum(degree)[target]
-    source = batch.argsort(stable=True)[cumsum(size)[batch[target]] + place]
-    return torch.stack([source, target])

@@ -1,7 +1,19 @@
 """Sessions to graphs. Needs only torch and PyG."""
 
 from sessgnn.transforms.session_data import SessionData
+from sessgnn.transforms.to_click_sequence import ToClickSequence
+from sessgnn.transforms.to_hypergraph import ToHypergraph
+from sessgnn.transforms.to_item_graph import ToItemGraph
+from sessgnn.transforms.to_overlap_graph import ToOverlapGraph
 from sessgnn.transforms.to_session_graph import ToSessionGraph
 from sessgnn.transforms.to_star_graph import ToStarGraph
 
-__all__ = ["SessionData", "ToSessionGraph", "ToStarGraph"]
+__all__ = [
+    "SessionData",
+    "ToClickSequence",
+    "ToHypergraph",
+    "ToItemGraph",
+    "ToOverlapGraph",
+    "ToSessionGraph",
+    "ToStarGraph",
+]

@@ -5,7 +5,15 @@ from torch_geometric.data import Data
 from torch_geometric.loader import DataLoader
 from torch_geometric.nn import MessagePassing
 
-from sessgnn.nn import GatedSessionConv, Highway, SelfAttentionConv, StarGraphConv, StarReadout
+from sessgnn.nn import (
+    GatedSessionConv,
+    Highway,
+    ItemGraphConv,
+    SelfAttentionConv,
+    SessionGraphConv,
+    StarGraphConv,
+    StarReadout,
+)
 from sessgnn.transforms import ToSessionGraph, ToStarGraph
 from tests.helpers import run_python
 
@@ -65,7 +73,16 @@ def test_graphs_may_be_interleaved(layer_class):
 
 
 @pytest.mark.parametrize(
-    "layer_class", [GatedSessionConv, StarGraphConv, SelfAttentionConv, Highway, StarReadout]
+    "layer_class",
+    [
+        GatedSessionConv,
+        StarGraphConv,
+        SelfAttentionConv,
+        Highway,
+        StarReadout,
+        ItemGraphConv,
+        SessionGraphConv,
+    ],
 )
 def test_reset_reaches_every_parameter(layer_class):
     layer = layer_class(4)
@@ -85,13 +102,14 @@ for name in "hydra omegaconf lightning polars pooch pydantic rich safetensors".s
 import torch
 from torch_geometric.nn import Sequential
 import sessgnn.losses, sessgnn.transforms
-from sessgnn.nn import GatedSessionConv, Highway, StarGraphConv
+from sessgnn.nn import GatedSessionConv, Highway, ItemGraphConv, StarGraphConv
 
 torch.manual_seed(0)
 x, edge_index, y = torch.randn(30, 8), torch.randint(30, (2, 90)), torch.randint(3, (30,))
 model = Sequential("x, edge_index", [
     (GatedSessionConv(8), "x, edge_index -> h"),
     (StarGraphConv(8), "h, edge_index -> h, star"),
+    (ItemGraphConv(8), "h, edge_index -> h"),
     (Highway(8), "x, h -> h"),
     torch.nn.Linear(8, 3),
 ])

@@ -4,7 +4,7 @@ import pytest
 import torch
 from hypothesis import example, given
 from hypothesis import strategies as st
-from torch_geometric.data import Data
+from torch_geometric.data import Batch, Data
 from torch_geometric.loader import DataLoader
 
 from sessgnn.transforms import ToSessionGraph, ToStarGraph
@@ -65,6 +65,10 @@ def test_graph_covers_the_latest_clicks_whatever_the_ids(session, max_length):
         (Data(clicks=torch.tensor([], dtype=torch.long)), "at least one click"),
         (Data(clicks=torch.tensor([1, 2]), length=torch.tensor([2, 0])), "at least one click"),
         (Data(clicks=torch.tensor([1, 2]), length=torch.tensor([3])), "add up"),
+        (
+            Batch.from_data_list([Data(clicks=torch.tensor([1]), num_nodes=1)] * 2),
+            "before collating",
+        ),
     ],
 )
 def test_bad_sessions_are_refused(data, cause):

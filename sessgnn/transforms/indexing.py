@@ -1,0 +1,64 @@
+"""Index arithmetic on sessions laid end to end."""
+
+import torch
+from torch import Tensor
+from torch_geometric.data import Batch, Data
+from torch_geometric.utils import cumsum
+
+
+def clicks_and_length(data: Data) -> tuple[Tensor, Tensor]:
+    """The checked input of every transform. Without ``length``, the clicks are one session."""
+    clicks = getattr(data, "clicks", None)
+    if not isinstance(clicks, Tensor) or clicks.dim() != 1 or clicks.is_floating_point():
+        raise ValueError("data.clicks must be a one-dimensional tensor of integer item ids")
+    if "length" in data:
+        length = data.length
+    elif isinstance(data, Batch):
+        raise ValueError("a Batch needs data.length: transform each session before collating")
+    else:
+        length = torch.tensor([clicks.numel()], device=clicks.device)
+    if length.sum() != clicks.numel():
+        raise ValueError(f"data.length must add up to the {clicks.numel()} entries of data.clicks")
+    if length.numel() == 0 or length.min() < 1:
+        raise ValueError("every session needs at least one click")
+    return clicks, length
+
+
+def item_nodes(clicks: Tensor, num_items: int | None = None) -> tuple[Tensor, Tensor]:
+    """The item id of each node, and the node of each click. The nodes are the whole catalogue if
+    its size is given, else the items that occur."""
+    if num_items is None:
+        return clicks.unique(return_inverse=True)
+    if clicks.min() < 0 or clicks.max() >= num_items:
+        raise ValueError(f"with num_items={num_items}, item ids run from 0 to {num_items - 1}")
+    return torch.arange(num_items, device=clicks.device), clicks.long()
+
+
+def unique_pairs(first: Tensor, second: Tensor, bound: int) -> tuple[Tensor, Tensor]:
+    """The distinct pairs ``[2, P]``, sorted, and each input's place among them; second < bound."""
+    keys, inverse = (first * bound + second).unique(return_inverse=True)
+    return torch.stack([keys // bound, keys % bound]), inverse
+
+
+def transitions(node: Tensor, session: Tensor, num_nodes: int) -> tuple[Tensor, Tensor]:
+    """:func:`unique_pairs` of the nodes that follow each other within a session."""
+    follows = session[1:] == session[:-1]
+    return unique_pairs(node[:-1][follows], node[1:][follows], num_nodes)
+
+
+def pairs_within(group: Tensor) -> Tensor:
+    """``[2, P]`` Every two places that hold the same group, a place with itself included."""
+    size = group.bincount()
+    partners = size[group]
+    second = torch.repeat_interleave(partners)
+    nth = torch.arange(second.numel(), device=group.device) - cumsum(partners)[second]
+    first = group.argsort(stable=True)[cumsum(size)[group[second]] + nth]
+    return torch.stack([first, second])
+
+
+def positions(count: Tensor, total: int, reverse: bool = False) -> Tensor:
+    """Each click's distance from the first click of its session, or from the last."""
+    click, bounds = torch.arange(total, device=count.device), cumsum(count)
+    if reverse:
+        return bounds[1:].repeat_interleave(count, output_size=total) - 1 - click
+    return click - bounds[:-1].repeat_interleave(count, output_size=total)

@@ -1,0 +1,37 @@
+import torch
+from torch_geometric.data import Data
+from torch_geometric.transforms import BaseTransform
+
+from sessgnn.transforms.indexing import clicks_and_length
+from sessgnn.transforms.session_data import SessionData
+
+
+class ToClickSequence(BaseTransform):
+    """Makes a node of each of a session's latest clicks, in order, with no edges: ``x`` holds
+    their item ids and ``click_count`` their number.
+
+    ``Data(clicks=...)`` is one session, and ``Data(clicks=..., length=...)`` is several, laid end
+    to end. Other attributes, such as ``y``, are carried over.
+
+    Args:
+        max_length: How many latest clicks to take. ``clicks`` stays whole.
+    """
+
+    def __init__(self, max_length: int | None = None) -> None:
+        if max_length is not None and max_length < 1:
+            raise ValueError(f"max_length must be at least 1, not {max_length}")
+        self.max_length = max_length
+
+    def forward(self, data: Data) -> SessionData:
+        clicks, length = clicks_and_length(data)
+        count = length if self.max_length is None else length.clamp(max=self.max_length)
+        skipped = (length - count).cumsum(0).repeat_interleave(count)
+
+        sequence = SessionData.from_dict(data.to_dict())
+        sequence.length = length
+        sequence.x = clicks[torch.arange(skipped.numel(), device=clicks.device) + skipped]
+        sequence.click_count = count
+        return sequence
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}(max_length={self.max_length})"
