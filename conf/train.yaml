@@ -2,12 +2,16 @@ defaults:
   - runs
   - _self_
   - data: demo
-  - model: sgnn_hn
   - loss: softmax
+  - aux: none
   - optimizer: adam
   - trainer: default
   - protocol: holdout
-  - experiment: null
+  # After the groups whose choice a model may override.
+  - model: sgnn_hn
+  - optional tuned/model: ${model}_${data}
+  - experiment: none
+  - optional tuned/experiment: ${experiment}_${data}
 
 seed: 0
 batch_size: 1024

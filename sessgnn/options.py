@@ -37,7 +37,8 @@ def _check_options(
             ... if parameter.default is parameter.empty else parameter.default,
         )
         for name, parameter in inspect.signature(target).parameters.items()
-        if name not in given and parameter.kind is not parameter.VAR_KEYWORD
+        if name not in given
+        and parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
     }
     check_names(options, fields, prefix)
     try:
@@ -53,7 +54,10 @@ def _check_options(
 def build(target: Callable[..., T], options: Mapping[str, Any], group: str = "", **given: Any) -> T:
     """Calls ``target(**given, **options)`` once the options fit its signature."""
     _check_options(target, options, group, **given)
-    return target(**given, **options)
+    try:
+        return target(**given, **options)
+    except ValueError as error:  # Layers and losses check their own ranges, without pydantic.
+        raise SessgnnError(f"Bad option in '{group}': {error}.") from None
 
 
 def look_up(

@@ -30,6 +30,16 @@ def as_data(sessions):
     )
 
 
+def observing(model, num_items):
+    """Shows the model seeded training sessions, and returns them."""
+    generator = torch.Generator().manual_seed(0)
+    clicks = torch.randint(num_items, (num_items, 5), generator=generator)
+    sessions = [row[: 2 + place % 4] for place, row in enumerate(clicks.tolist())]
+    sessions += [[item, (item + 1) % num_items] for item in range(num_items)]
+    model.observe(as_data(sessions))
+    return sessions
+
+
 def config_of(*overrides, name="train"):
     with initialize_config_module("sessgnn.conf", version_base="1.3"):
         return OmegaConf.to_container(compose(name, list(overrides)), resolve=True)

@@ -18,6 +18,9 @@ model:
 optimizer:
   lr: 0.001
   weight_decay: 1.0e-5
+  schedule:
+    epochs: 3
+    factor: 0.1
 trainer:
   max_epochs: 9 # After that the rate is a thousandth of the first.
   shuffle: 0.0

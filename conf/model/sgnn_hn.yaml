@@ -3,7 +3,7 @@ defaults:
   - layer: star
 
 name: sgnn_hn
-dim: 128
+dim: 96
 num_layers: 1
 share_layers: false
 highway: true

@@ -1,7 +1,7 @@
 defaults:
   - _self_
-  - schedule: linear
+  - schedule: step
 
 name: adam
-lr: 0.004
+lr: 0.005
 weight_decay: 1.0e-5 # An L2 penalty.

@@ -2,6 +2,7 @@
 
 import math
 import weakref
+from typing import Any
 
 import numpy as np
 import torch
@@ -41,7 +42,23 @@ def gather_rows(table: Tensor, index: Tensor) -> tuple[Tensor, Tensor]:
     """Returns ``table[index]``, and the table as the loss should take it.
 
     The rows' gradient is sparse, which autograd adds to a dense one in place only if the dense one
-    comes later. The alias sees to that: it is made first, so it runs last.
+    comes later. The second junction sees to that: it is made before the rows, so it runs after.
     """
-    alias = table[...]
-    return F.embedding(index, table, sparse=True), alias
+    table = junction(table)
+    for_loss = junction(table)
+    return F.embedding(index, table, sparse=True), for_loss
+
+
+def junction(table: Tensor) -> Tensor:
+    """``table``, able to take sparse gradients: what it passes back is their dense sum."""
+    return _Junction.apply(table)
+
+
+class _Junction(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, table: Tensor) -> Tensor:
+        return table.detach()
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> Tensor:
+        return grad.to_dense()

@@ -1,24 +1,11 @@
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
 
 import torch.nn.functional as F
 from torch import Tensor
 
-Similarity = Literal["centered_cosine", "cosine", "dot"]
-
-_MIN_NORM = 1e-12
-
-
-def normalize(vectors: Tensor, similarity: Similarity) -> Tensor:
-    """Maps rows to the vectors whose dot product is ``similarity``."""
-    if similarity == "centered_cosine":
-        dim = vectors.size(-1)
-        # A layer norm is the same but for a factor, and is one kernel in each direction.
-        weight = vectors.new_full((dim,), dim**-0.5)
-        return F.layer_norm(vectors, (dim,), weight, eps=_MIN_NORM**2)
-    if similarity == "cosine":
-        return F.normalize(vectors, dim=-1, eps=_MIN_NORM)
-    return vectors
+from sessgnn.compute.products import widen
+from sessgnn.compute.similarity import Similarity, normalize
 
 
 @dataclass(frozen=True)
@@ -26,15 +13,56 @@ class Encoding:
     """What a model makes of a batch: ``logits[b, i] = scale * similarity(session[b], items[i])``.
 
     The logits stay implicit, so that losses and ranking can work through them in chunks.
+
+    Attributes:
+        session: ``[B, d]``
+        items: ``[N, d]``
+        similarity: How the two are compared.
+        scale: The factor from similarity to logit.
+        items_normalized: The model has already normalised ``items``, once for all its losses.
+        views: Builds the :class:`Views` of the batch's first so many sessions, if the model has
+            them. Until it is called they cost nothing.
     """
 
     session: Tensor
-    """``[B, d]``"""
     items: Tensor
-    """``[N, d]``, not normalised."""
     similarity: Similarity = "dot"
     scale: float = 1.0
+    items_normalized: bool = False
+    views: Callable[[int], "Views"] | None = None
+
+    @property
+    def item_similarity(self) -> Similarity:
+        """The normalisation that ``items`` still need."""
+        return "dot" if self.items_normalized else self.similarity
+
+    def session_vectors(self) -> Tensor:
+        """``[B, d]`` The sessions, normalised."""
+        return normalize(widen(self.session), self.similarity)
 
     def queries(self) -> Tensor:
         """``[B, d]`` vectors whose dot product with a normalised item is the logit."""
-        return self.scale * normalize(self.session.to(self.items.dtype), self.similarity)
+        return self.scale * self.session_vectors()
+
+    def item_vectors(self, index: Tensor | None = None) -> Tensor:
+        """The normalised items, or those at ``index``. Their gradient is then sparse: see
+        :func:`junction`."""
+        items = self.items if index is None else widen(F.embedding(index, self.items, sparse=True))
+        return normalize(items, self.item_similarity)
+
+
+@dataclass(frozen=True)
+class Views:
+    """Two encodings of the same sessions, for the auxiliary losses.
+
+    Attributes:
+        item: The item view, which recommends.
+        session: The session view, with the raw embeddings as its items.
+        last: ``[B]`` Each session's last item.
+        masked: Gives the item view's ``[B, d]`` session vectors with that share of clicks hidden.
+    """
+
+    item: Encoding
+    session: Encoding
+    last: Tensor
+    masked: Callable[[float], Tensor]

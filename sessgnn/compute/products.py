@@ -25,3 +25,29 @@ def catalogue_chunks(num_items: int, entries_per_item: int, device: torch.device
     entries = _CPU_CHUNK_ENTRIES if device.type == "cpu" else _ACCELERATOR_CHUNK_ENTRIES
     width = max(entries // entries_per_item // 64, 1) * 64
     return [slice(start, min(start + width, num_items)) for start in range(0, num_items, width)]
+
+
+def product_dtype(like: Tensor) -> torch.dtype:
+    """bf16 under bf16 autocast, else the tensor's own type: fp16 has too little range."""
+    device_type = like.device.type
+    if torch.is_autocast_enabled(device_type):
+        autocast = torch.get_autocast_dtype(device_type)
+        return autocast if autocast == torch.bfloat16 else like.dtype
+    return like.dtype
+
+
+def top_columns(scores: Tensor, count: int) -> Tensor:
+    """``[B, count]`` The columns of each row's highest scores, in no order."""
+    if not scores.is_cpu:
+        return scores.topk(count, sorted=False).indices
+    # NumPy's selection is vectorised, and four times as fast. A few rows at a time stay in cache.
+    columns = torch.empty(scores.size(0), count, dtype=torch.long)
+    for rows, out in zip(scores.split(16), columns.split(16), strict=True):
+        values = widen(rows).numpy()
+        out.numpy()[:] = values.argpartition(-count, axis=1)[:, -count:]
+    return columns
+
+
+def widen(tensor: Tensor) -> Tensor:
+    """In fp32, unless it is wider already."""
+    return tensor.to(torch.promote_types(tensor.dtype, torch.float32))

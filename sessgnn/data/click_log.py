@@ -6,6 +6,7 @@ from typing import Any
 import polars as pl
 import torch
 from torch import Tensor
+from torch_geometric.data import Data
 
 from sessgnn.data.examples import UNKNOWN, Examples
 from sessgnn.errors import SessgnnError
@@ -70,11 +71,15 @@ class ClickLog:
         counts = self._rows("train").group_by("item", maintain_order=True).len()
         return counts["item"].to_list(), _to_tensor(counts["len"])
 
-    def examples(self, split: str, item_ids: Sequence[str]) -> Examples:
-        """The examples of a split, with each item coded by its place in ``item_ids``."""
+    def sessions(self, split: str, item_ids: Sequence[str]) -> Data:
+        """A split as ``Data(clicks, length)``, each item coded by its place in ``item_ids``."""
         codes = self._rows(split)["item"].cast(pl.Enum(item_ids), strict=False).to_physical()
         clicks = _to_tensor(codes.cast(pl.Int64).fill_null(UNKNOWN))
-        return Examples.from_sessions(clicks, self._lengths(split), self.min_prefix)
+        return Data(clicks=clicks, length=self._lengths(split))
+
+    def examples(self, split: str, item_ids: Sequence[str]) -> Examples:
+        sessions = self.sessions(split, item_ids)
+        return Examples.from_sessions(sessions.clicks, sessions.length, self.min_prefix)
 
     def stats(self) -> dict[str, Any]:
         """Counts that identify the data. Validation counts as training, under any protocol."""

@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 from torch_geometric.data import Data
 
-from sessgnn.compute import inner_products, normalize
+from sessgnn.compute import inner_products
 from sessgnn.models import SessionModel
 
 BatchScores = Callable[[slice | Tensor], Tensor]
@@ -38,7 +38,7 @@ class ModelScorer:
                 encoding = self.model(self.model.transform(sessions).to(self._device))
                 queries = encoding.queries()
                 if self._items is None:
-                    self._items = normalize(encoding.items, encoding.similarity).detach()
+                    self._items = encoding.item_vectors().detach()
         finally:
             if was_training:
                 self.model.train()

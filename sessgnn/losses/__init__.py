@@ -1,7 +1,22 @@
-"""Losses over the whole catalogue. Each maps an ``Encoding`` and targets to a batch mean."""
+"""Recommendation losses over the whole catalogue, and auxiliary losses between two views."""
 
-from sessgnn.compute import Encoding
+from sessgnn.compute import Encoding, Views
 from sessgnn.losses.binary import BinaryLoss
+from sessgnn.losses.co_training import CoTrainingLoss
+from sessgnn.losses.divergence import DivergenceLoss
+from sessgnn.losses.masking import MaskingLoss
+from sessgnn.losses.mutual_information import MutualInformationLoss
+from sessgnn.losses.objective import Objective
 from sessgnn.losses.softmax import SoftmaxLoss
 
-__all__ = ["BinaryLoss", "Encoding", "SoftmaxLoss"]
+__all__ = [
+    "BinaryLoss",
+    "CoTrainingLoss",
+    "DivergenceLoss",
+    "Encoding",
+    "MaskingLoss",
+    "MutualInformationLoss",
+    "Objective",
+    "SoftmaxLoss",
+    "Views",
+]

@@ -26,7 +26,7 @@ class BinaryLoss(Module):
         self._pool = BufferPool()
 
     def forward(self, encoding: Encoding, target: Tensor) -> Tensor:
-        dtype = encoding.items.dtype
+        dtype = torch.promote_types(encoding.items.dtype, torch.float32)
         own, others = split_logits(encoding, target, self._pool, dtype)
         log_total = torch.logaddexp(own, others)
         negatives = reduce_catalogue(encoding, target, _negatives, self._pool, dtype, log_total)

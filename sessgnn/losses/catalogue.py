@@ -48,7 +48,7 @@ def reduce_catalogue(
     items = encoding.items
     with torch.autocast(items.device.type, enabled=False):
         return _ReduceCatalogue.apply(
-            encoding.queries(), items, offset, skip, encoding.similarity, reducer, pool, dtype
+            encoding.queries(), items, offset, skip, encoding.item_similarity, reducer, pool, dtype
         )
 
 

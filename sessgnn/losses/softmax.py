@@ -5,7 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.nn import Module
 
-from sessgnn.compute import BufferPool, Encoding, normalize
+from sessgnn.compute import BufferPool, Encoding, product_dtype, widen
 from sessgnn.losses.catalogue import LOG2_E, reduce_catalogue
 
 # Up to here, exp of a scaled cosine and of its negative are both far inside the range of fp32.
@@ -24,15 +24,7 @@ class SoftmaxLoss(Module):
         self._pool = BufferPool()
 
     def forward(self, encoding: Encoding, target: Tensor) -> Tensor:
-        dtype = encoding.items.dtype
-        device_type = encoding.items.device.type
-        # Not fp16: it lacks the range for unshifted exponentials.
-        if (
-            torch.is_autocast_enabled(device_type)
-            and torch.get_autocast_dtype(device_type) == torch.bfloat16
-        ):
-            dtype = torch.bfloat16
-        own, others = split_logits(encoding, target, self._pool, dtype)
+        own, others = split_logits(encoding, target, self._pool, product_dtype(encoding.items))
         return F.softplus(others - own).mean()
 
 
@@ -43,19 +35,15 @@ def split_logits(
     bounded = encoding.similarity != "dot" and abs(encoding.scale) <= _MAX_UNSHIFTED_SCALE
     reducer = partial(_logsumexp, shift=not bounded)
     others = reduce_catalogue(encoding, target, reducer, pool, dtype).logsumexp(0)
-    # Sparse, and made second so that autograd meets it first: it then joins the dense gradient
-    # in place.
-    vectors = normalize(F.embedding(target, encoding.items, sparse=True), encoding.similarity)
-    return (encoding.queries() * vectors).sum(-1), others
+    # Made second so that autograd meets its sparse gradient first, and adds it in place.
+    return (encoding.queries() * encoding.item_vectors(target)).sum(-1), others
 
 
 def _logsumexp(logits: Tensor, shift: bool) -> tuple[Tensor, Tensor]:
     if shift:
         peak = logits.amax(1)
         logits -= peak.unsqueeze(1)
-    total = logits.exp2_().sum(1)
-    total = total.to(torch.promote_types(total.dtype, torch.float32))
-    total.clamp_(min=torch.finfo(torch.float32).tiny)
+    total = widen(logits.exp2_().sum(1)).clamp_(min=torch.finfo(torch.float32).tiny)
     value = total.log()
     if shift:
         value.add_(peak, alpha=1 / LOG2_E)

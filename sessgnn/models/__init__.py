@@ -5,11 +5,12 @@ from typing import Any
 
 from sessgnn.models.base import SessionModel
 from sessgnn.models.sgnn_hn import SGNNHN
+from sessgnn.models.two_view import COTREC, DHCN
 from sessgnn.options import build, look_up
 
-__all__ = ["MODELS", "SGNNHN", "SessionModel", "build_model"]
+__all__ = ["COTREC", "DHCN", "MODELS", "SGNNHN", "SessionModel", "build_model"]
 
-MODELS: dict[str, type[SessionModel]] = {"sgnn_hn": SGNNHN}
+MODELS: dict[str, type[SessionModel]] = {"sgnn_hn": SGNNHN, "cotrec": COTREC, "dhcn": DHCN}
 
 
 def build_model(config: Mapping[str, Any], num_items: int) -> SessionModel:

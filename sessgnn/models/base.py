@@ -1,10 +1,17 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from typing import Annotated, ClassVar
 
-from torch.nn import Module
+from pydantic import Field
+from torch.nn import LayerNorm, Module, init
 from torch_geometric.data import Data
 
 from sessgnn.compute import Encoding
+
+Width = Annotated[int, Field(ge=2, le=8192)]
+Depth = Annotated[int, Field(ge=1, le=100)]
+Length = Annotated[int, Field(ge=1, le=10_000)]
+Scale = Annotated[float, Field(gt=0)]
 
 
 class SessionModel(Module, ABC):
@@ -13,6 +20,19 @@ class SessionModel(Module, ABC):
     transform: Callable[[Data], Data]
     """Turns ``Data(clicks, length)`` into what ``forward`` takes."""
 
+    has_views: ClassVar[bool] = False
+    """Whether its encodings have the ``views`` that auxiliary losses need."""
+
+    def observe(self, sessions: Data) -> None:
+        """Called once before training, with the training sessions as ``Data(clicks, length)``."""
+
     @abstractmethod
     def forward(self, graph: Data) -> Encoding:
         """Encodes each session of a batch, independently of the others."""
+
+    def initialize(self, dim: int) -> None:
+        """Draws weights from ±1/√dim, as the field's reference implementations do."""
+        for module in self.modules():
+            if not isinstance(module, LayerNorm):
+                for parameter in module.parameters(recurse=False):
+                    init.uniform_(parameter, -(dim**-0.5), dim**-0.5)

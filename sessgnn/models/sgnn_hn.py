@@ -3,17 +3,17 @@ from typing import Annotated, Any, Literal
 import torch
 from pydantic import Field
 from torch import Tensor
-from torch.nn import Dropout, ModuleList, Parameter
+from torch.nn import ModuleList, Parameter
 from torch_geometric.data import Data
-from torch_geometric.utils import cumsum, scatter
+from torch_geometric.utils import scatter
 
-from sessgnn.compute import Encoding, Similarity, gather_rows, normalize
-from sessgnn.errors import SessgnnError
-from sessgnn.models.base import SessionModel
-from sessgnn.models.shapes import round_up_shapes
+from sessgnn import compute
+from sessgnn.compute import Encoding, Similarity, gather_rows, normalize, product_dtype
+from sessgnn.models.base import Depth, Length, Scale, SessionModel, Width
+from sessgnn.models.shapes import round_up_stars
 from sessgnn.nn import GatedSessionConv, Highway, SelfAttentionConv, StarGraphConv, StarReadout
 from sessgnn.options import build, look_up
-from sessgnn.transforms import ToStarGraph
+from sessgnn.transforms import ToStarGraph, indexing
 
 LAYERS = {"star": StarGraphConv, "ggnn": GatedSessionConv, "self_attention": SelfAttentionConv}
 
@@ -43,17 +43,17 @@ class SGNNHN(SessionModel):
     def __init__(
         self,
         num_items: int,
-        dim: Annotated[int, Field(ge=2, le=8192)] = 256,
+        dim: Width = 256,
         layer: dict[str, Any] | None = None,
-        num_layers: Annotated[int, Field(ge=1, le=100)] = 1,
+        num_layers: Depth = 1,
         share_layers: bool = False,
         highway: bool = True,
-        max_length: Annotated[int, Field(ge=1, le=10_000)] = 10,
+        max_length: Length = 10,
         positions: Literal["forward", "reversed", "none"] = "forward",
         normalize_inputs: bool = False,
         dropout: Annotated[float, Field(ge=0, lt=1)] = 0.0,
         similarity: Similarity = "centered_cosine",
-        scale: Annotated[float, Field(gt=0)] = 12.0,
+        scale: Scale = 12.0,
     ) -> None:
         super().__init__()
         self.transform = ToStarGraph(max_length)
@@ -66,32 +66,36 @@ class SGNNHN(SessionModel):
         self.item_embedding = Parameter(torch.empty(num_items, dim))
         if positions != "none":
             self.position_embedding = Parameter(torch.empty(max_length, dim))
-        self.dropout = Dropout(dropout)
+        self.dropout = dropout
+        layer_class, options = look_up(LAYERS, layer or {"name": "star"}, "model.layer")
         self.layers = ModuleList(
-            _build_layer(layer or {"name": "star"}, dim)
+            build(layer_class, options, "model.layer", channels=dim)
             for _ in range(1 if share_layers else num_layers)
         )
         self.highway = Highway(dim) if highway else None
         self.readout = StarReadout(dim)
 
-        for name, parameter in self.named_parameters():
-            if ".norm_" not in name:  # A layer norm must start as the identity.
-                torch.nn.init.uniform_(parameter, -(dim**-0.5), dim**-0.5)
+        self.initialize(dim)
 
     def forward(self, graph: Data) -> Encoding:
         batch_size = graph.click_count.size(0)
-        graph = round_up_shapes(graph)
+        graph = round_up_stars(graph)
         embedded, items = gather_rows(self.item_embedding, graph.x)
         if self.normalize_inputs:
             embedded = normalize(embedded, self.similarity)
-        embedded = self.dropout(embedded)
+        if self.training:
+            embedded = compute.dropout(embedded, self.dropout)
+        embedded = embedded.to(product_dtype(embedded))  # Once, not in each of its five users.
 
         x, star = self._propagate(embedded, graph)
         if self.highway is not None:
             x = self.highway(embedded, x)
         clicks = x.index_select(0, graph.click_index)
         if self.positions != "none":
-            position = self._position(graph.click_count, clicks.size(0))
+            position = indexing.positions(
+                graph.click_count, len(clicks), self.positions == "reversed"
+            )
+            position = position.clamp(max=len(self.position_embedding) - 1)  # For the filler.
             clicks = clicks + self.position_embedding.to(clicks.dtype).index_select(0, position)
 
         session = self.readout(clicks, graph.click_count, star)
@@ -110,20 +114,3 @@ class SGNNHN(SessionModel):
         if star is None:
             star = scatter(x, graph.star_index, dim_size=graph.click_count.size(0), reduce="mean")
         return x, star
-
-    def _position(self, click_count: Tensor, total: int) -> Tensor:
-        bounds = cumsum(click_count)
-        click = torch.arange(total, device=click_count.device)
-        if self.positions == "forward":
-            position = click - bounds[:-1].repeat_interleave(click_count, output_size=total)
-        else:
-            position = bounds[1:].repeat_interleave(click_count, output_size=total) - 1 - click
-        return position.clamp(max=self.position_embedding.size(0) - 1)  # The filler may be longer.
-
-
-def _build_layer(config: dict[str, Any], dim: int) -> torch.nn.Module:
-    layer_class, options = look_up(LAYERS, config, "model.layer")
-    try:
-        return build(layer_class, options, "model.layer", channels=dim)
-    except ValueError as error:
-        raise SessgnnError(f"Bad option in 'model.layer': {error}.") from None

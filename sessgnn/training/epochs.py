@@ -11,10 +11,10 @@ from sessgnn.training.module import NextItemModule
 
 @dataclass(frozen=True)
 class Epoch:
-    """One epoch's record. ``seconds`` leaves out validation."""
+    """One epoch's record. ``train`` has each loss term's mean; ``seconds`` omits validation."""
 
     epoch: int
-    loss: float
+    train: dict[str, float]
     examples: int
     seconds: float
     valid: dict[str, float]
@@ -45,10 +45,10 @@ class EpochKeeper(Callback):
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         module = cast(NextItemModule, pl_module)
-        loss = module.epoch_loss()  # Before the clock is read, as it waits for a GPU.
+        terms = module.epoch_means()  # Before the clock is read, as it waits for a GPU.
         seconds = perf_counter() - self._started
         valid = self.validate() if self.validate else {}
-        latest = Epoch(len(self.history) + 1, loss, module.epoch_examples, seconds, valid)
+        latest = Epoch(len(self.history) + 1, terms, module.epoch_examples, seconds, valid)
         self.history.append(latest)
 
         if self.validate and self.chosen is latest:

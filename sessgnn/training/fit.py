@@ -46,6 +46,7 @@ def fit(recipe: Recipe, log: ClickLog) -> Fitted:
 
     torch.manual_seed(recipe.seed)
     model = build_model(recipe.model, len(item_ids))
+    model.observe(log.sessions("train", item_ids))
     settings = recipe.trainer
     loader = SessionLoader(train, recipe.batch_size, model.transform, settings.shuffle, recipe.seed)
 
@@ -73,7 +74,7 @@ def fit(recipe: Recipe, log: ClickLog) -> Fitted:
         enable_progress_bar=False,
         enable_model_summary=False,
     )
-    module = NextItemModule(model, recipe.build_loss(), recipe.optimizer, len(loader))
+    module = NextItemModule(model, recipe.build_objective(), recipe.optimizer, len(loader))
     try:
         trainer.fit(module, loader)
     except SIGTERMException:  # Lightning would exit with status 0, as if the run had finished.

@@ -4,10 +4,10 @@ import torch
 from lightning import LightningModule
 from lightning.pytorch.utilities.types import OptimizerLRSchedulerConfig
 from torch import Tensor
-from torch.nn import Module
 from torch_geometric.data import Data
 
 from sessgnn.errors import SessgnnError
+from sessgnn.losses import Objective
 from sessgnn.models import SessionModel
 from sessgnn.training.recipe import OptimizerSettings
 
@@ -16,14 +16,18 @@ _STEPS_BETWEEN_CHECKS = 20
 
 
 class NextItemModule(LightningModule):
-    """Trains any :class:`SessionModel` with any loss."""
+    """Trains any :class:`SessionModel` with any objective."""
 
     def __init__(
-        self, model: SessionModel, loss: Module, settings: OptimizerSettings, steps_per_epoch: int
+        self,
+        model: SessionModel,
+        objective: Objective,
+        settings: OptimizerSettings,
+        steps_per_epoch: int,
     ) -> None:
         super().__init__()
         self.model = model
-        self.loss = loss
+        self.objective = objective
         self.settings = settings
         self.steps_per_epoch = steps_per_epoch
 
@@ -41,23 +45,24 @@ class NextItemModule(LightningModule):
         }
 
     def on_train_epoch_start(self) -> None:
-        self._loss_sum = torch.zeros((), device=self.device)
+        self._sums: dict[str, Tensor] = {}
         self.epoch_examples = 0
 
     def training_step(self, graph: Data, batch_index: int) -> Tensor:
         target = graph.pop("y")  # No model may see it.
-        loss = self.loss(self.model(graph), target)
-        self._loss_sum += loss.detach() * target.numel()
+        terms = self.objective(self.model(graph), target)
+        for name, value in terms.items():
+            self._sums[name] = self._sums.get(name, 0) + value.detach().float() * target.numel()
         self.epoch_examples += target.numel()
         if batch_index % _STEPS_BETWEEN_CHECKS == 0:
-            self.epoch_loss()
-        return loss
+            self.epoch_means()
+        return terms["loss"]
 
-    def epoch_loss(self) -> float:
-        """The mean loss of this epoch so far. Raises if training has diverged."""
-        if not self._loss_sum.isfinite():
+    def epoch_means(self) -> dict[str, float]:
+        """The objective's terms over this epoch so far. Raises if training has diverged."""
+        if not self._sums["loss"].isfinite():
             raise SessgnnError(
                 f"The loss became NaN or infinite by step {self.global_step + 1}. "
                 "Try a lower optimizer.lr, or precision=fp32."
             )
-        return float(self._loss_sum) / self.epoch_examples
+        return {name: float(total) / self.epoch_examples for name, total in self._sums.items()}

@@ -42,7 +42,7 @@ class RunProgress(Callback):
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         epoch = self.history[-1]
         parts = [
-            f"Epoch {epoch.epoch}: loss {epoch.loss:.4f}",
+            *(f"{name} {value:.4f}" for name, value in epoch.train.items()),
             f"{epoch.examples / epoch.seconds:,.0f} examples/s",
         ]
         if epoch.valid:
@@ -51,7 +51,7 @@ class RunProgress(Callback):
         parts.append(
             "stopping early" if trainer.should_stop else f"{self._time_left(trainer)} left"
         )
-        self._bar.console.print(", ".join(parts))
+        self._bar.console.print(f"Epoch {epoch.epoch}: " + ", ".join(parts))
 
     def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self._bar.stop()

@@ -1,18 +1,19 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from pkgutil import resolve_name
 from typing import Annotated, Any, Literal
 
 import torch
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
-from torch.nn import Module, Parameter
+from torch.nn import Parameter
 
 from sessgnn.compute import Accelerator, has_native_bf16, pick_device
 from sessgnn.data import ProtocolSettings
 from sessgnn.errors import SessgnnError
 from sessgnn.evaluation import METRIC_NAMES
+from sessgnn.losses import Objective
 from sessgnn.models import build_model
 from sessgnn.options import build, look_up
+from sessgnn.training.objective import build_objective
 from sessgnn.training.schedules import SCHEDULES, Schedule, Share
 
 
@@ -58,6 +59,7 @@ class Recipe:
     precision: Literal["auto", "fp32", "bf16"]
     model: dict[str, Any]
     loss: dict[str, Any]
+    aux: dict[str, Any]
     optimizer: OptimizerSettings
     trainer: TrainerSettings
     protocol: ProtocolSettings
@@ -75,8 +77,11 @@ class Recipe:
         }
         recipe = build(cls, {**config, **settings})
         with torch.device("meta"):
-            build_model(recipe.model, num_items=1)
-        recipe.build_loss()
+            model = build_model(recipe.model, num_items=1)
+        if recipe.build_objective().weights and not model.has_views:
+            raise SessgnnError(
+                f"The losses in 'aux' need two views, which {recipe.model['name']} lacks."
+            )
         recipe.optimizer.build_schedule()
         pick_device(recipe.trainer.accelerator)
         return recipe
@@ -91,11 +96,5 @@ class Recipe:
             has_native_bf16(self.device) if self.precision == "auto" else self.precision == "bf16"
         )
 
-    def build_loss(self) -> Module:
-        options = dict(self.loss)
-        target = options.pop("_target_", None)
-        try:
-            loss_class = resolve_name(str(target))
-        except (ImportError, AttributeError, ValueError) as error:
-            raise SessgnnError(f"Bad option 'loss._target_={target}': {error}.") from None
-        return build(loss_class, options, "loss")
+    def build_objective(self) -> Objective:
+        return build_objective(self.loss, self.aux)

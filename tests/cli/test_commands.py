@@ -10,6 +10,7 @@ from sessgnn.cli import main
 from sessgnn.data import ClickLog, build_source
 from sessgnn.data.synthetic import Synthetic
 from sessgnn.evaluation import METRIC_NAMES
+from sessgnn.models.item_views import ITEM_VIEWS
 from sessgnn.training import Recipe
 from tests.helpers import REPOSITORY, TINY, TINY_DATA, TINY_RECIPE, config_of, run_python
 
@@ -67,6 +68,13 @@ def test_a_seed_gives_the_same_model_alone_and_third_in_a_sweep(tiny_run, tmp_pa
         ("model.hiden_dim=8", "model.hiden_dim"),
         ("+model.hiden_dim=8", "model.hiden_dim"),
         ("+model.ssl_weight=0.1", "model.ssl_weight"),
+        ("aux.contrast.weight=1", "aux.contrast.weight"),
+        ("aux=cotrec", "'aux' need two views"),
+        ("model=cotrec aux.contrast.weight=-1", "aux.contrast.weight"),
+        ("model=cotrec aux.contrast.temperature=0", "temperature"),
+        ("model=cotrec +aux.divergence.epsilom=1", "aux.divergence.epsilom"),
+        ("model=cotrec aux.sessions=0", "aux.sessions"),
+        ("model=cotrec model/layer=star", "model.layer.name"),
         ("batch_size=0", "batch_size"),
         ("batch_size=1.5", "batch_size"),
         ("+batchsize=8", "Did you mean 'batch_size'"),
@@ -97,15 +105,20 @@ def test_a_bad_option_is_named_before_data_loads(override, named, tmp_path, monk
     assert list(tmp_path.iterdir()) == []
 
 
-@pytest.mark.parametrize(
-    "choice",
-    [
-        f"{path.parent.relative_to(CONF).as_posix()}={path.stem}"
-        for path in sorted(CONF.glob("*/**/*.yaml"))
-    ],
-)
-def test_every_packaged_config_is_valid(choice):
-    config = config_of(choice)
+def choices_that_select(path):
+    group = path.parent.relative_to(CONF).as_posix()
+    if group.startswith("tuned/"):
+        choice, data = path.stem.rsplit("_", 1)
+        return f"{path.parent.name}={choice} data={data}"
+    two_views = group == "aux" or path.stem in ITEM_VIEWS
+    return f"{group}={path.stem}" + (" model=cotrec" if two_views else "")
+
+
+@pytest.mark.parametrize("path", sorted(CONF.glob("*/**/*.yaml")), ids=choices_that_select)
+def test_every_packaged_config_is_valid_and_takes_effect(path):
+    config = config_of(*choices_that_select(path).split())
+    if path.parent.parent.name == "tuned":
+        assert OmegaConf.merge(config, OmegaConf.load(path)) == config
     assert build_source(config.pop("data")).name
     assert Recipe.from_config(config).batch_size == config["batch_size"]
 

@@ -2,7 +2,7 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from sessgnn.compute import BufferPool, gather_rows, has_native_bf16, inner_products
+from sessgnn.compute import BufferPool, dropout, gather_rows, has_native_bf16, inner_products
 from sessgnn.losses import Encoding, SoftmaxLoss
 
 CPU = torch.device("cpu")
@@ -41,3 +41,10 @@ def test_inner_products(rows, dim, columns, transposed):
 def test_bf16_is_not_native_on_a_plain_avx2_processor(monkeypatch):
     monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx2": True, "avx512_bf16": False})
     assert not has_native_bf16(CPU)
+
+
+@pytest.mark.parametrize("rate", [0.1, 0.75])
+def test_dropout_drops_that_share_of_every_column_and_keeps_the_mean(rate):
+    dropped = dropout(torch.ones(20_001, 7), rate)
+    assert dropped.unique().tolist() == pytest.approx([0, 1 / (1 - rate)], rel=1e-4)
+    assert (dropped == 0).float().mean(0).tolist() == pytest.approx([rate] * 7, abs=0.01)

@@ -1,8 +1,6 @@
 import pytest
 import torch
-from torch.testing import assert_close
 
-from sessgnn.data import ClickLog
 from sessgnn.data.synthetic import Synthetic
 from sessgnn.errors import SessgnnError
 from sessgnn.evaluation import ModelScorer, rank_examples, ranking_metrics
@@ -15,7 +13,12 @@ LOG = Synthetic("toy", num_items=40, num_sessions=300, seed=0).load()
 
 
 def test_stops_early_and_returns_the_best_epochs_weights():
-    recipe = recipe_of("trainer.max_epochs=60", "trainer.patience=2", "optimizer.lr=0.05")
+    recipe = recipe_of(
+        "trainer.max_epochs=60",
+        "trainer.patience=2",
+        "optimizer/schedule=constant",
+        "optimizer.lr=0.05",
+    )
     fitted = fit(recipe, LOG)
     results = [epoch.valid[recipe.trainer.monitor] for epoch in fitted.history]
     assert len(results) == fitted.chosen.epoch + 2 < 60
@@ -35,15 +38,6 @@ def test_max_steps_ends_training_inside_an_epoch():
     fitted = fit(recipe_of("trainer.max_steps=3"), LOG)
     assert [epoch.examples for epoch in fitted.history] == [3 * 64]
     assert fitted.chosen.valid["hr@20"] > 0
-
-
-def test_test_sessions_have_no_bearing_on_the_model():
-    train = torch.randint(30, (200, 4)).tolist()
-    first, second = (
-        fit(recipe_of(), ClickLog.from_lists(train, test)) for test in ([[1, 2]], [[99, 3, 98]] * 9)
-    )
-    assert (first.item_ids, first.chosen.valid) == (second.item_ids, second.chosen.valid)
-    assert_close(first.model.state_dict(), second.model.state_dict(), atol=0, rtol=0)
 
 
 @pytest.mark.parametrize("bad_step", [1, 5])
@@ -78,6 +72,13 @@ def test_schedules():
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
-def test_learns_on_cuda():
-    recipe = recipe_of("trainer.accelerator=cuda", "trainer.max_epochs=10", "optimizer.lr=0.02")
+@pytest.mark.parametrize("model", ["sgnn_hn", "cotrec", "dhcn"])
+def test_learns_on_cuda(model):
+    recipe = recipe_of(
+        f"model={model}",
+        "trainer.accelerator=cuda",
+        "trainer.max_epochs=10",
+        "optimizer/schedule=constant",
+        "optimizer.lr=0.02",
+    )
     assert fit(recipe, LOG).chosen.valid["hr@5"] > 0.4

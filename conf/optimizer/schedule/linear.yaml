@@ -1,4 +1,4 @@
-# Shares of all steps. Both 0 gives a constant rate.
+# Shares of all steps.
 name: linear
 warmup: 0.02
 decay: 0.6

@@ -1,0 +1,4 @@
+sessions: null
+mutual_information:
+  _target_: sessgnn.losses.MutualInformationLoss
+  weight: 1.0

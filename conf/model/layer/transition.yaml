@@ -1,0 +1,2 @@
+name: transition
+normalization: row # row as in the paper, or column as in the authors' code

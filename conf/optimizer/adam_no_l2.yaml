@@ -1,0 +1,5 @@
+defaults:
+  - adam
+  - _self_
+
+weight_decay: 0.0

@@ -1,0 +1,3 @@
+name: step
+epochs: 1
+factor: 1.0
