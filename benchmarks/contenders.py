@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from hydra import compose, initialize_config_module
 from omegaconf import OmegaConf
+from torch_geometric.data import Data
 
 from benchmarks.plain import PlainModel, build_plain
 from benchmarks.timing import Contender
@@ -39,6 +40,7 @@ class Arena:
         self.log = log
         item_ids, self.popularity = log.popularity()
         self.num_items = len(item_ids)
+        self.sessions = log.sessions("train", item_ids)
         self.train = log.examples("train", item_ids)
         test = log.examples("test", item_ids)
         self.test = test.select((test.target >= 0) & (test.end > test.start))
@@ -49,9 +51,12 @@ class Arena:
 
     def our_evaluation(self, recipe: Recipe, count: int) -> Contender:
         model = build_model(recipe.model, self.num_items)
+        model.observe(self.sessions)
+        one_session = model.transform(self.test.select(torch.arange(1)).to_data())
         examples = self.test.select(torch.arange(len(self.test))[:count])
 
         def run() -> float:
+            model(one_session)  # As after training: whatever depends on the weights is out of date.
             started = perf_counter()
             rank_examples(ModelScorer(model), examples, self.popularity, recipe.eval_batch_size)
             return len(examples) / (perf_counter() - started)
@@ -63,7 +68,7 @@ class Arena:
         optimizer = torch.optim.Adam(
             model.parameters(), lr=settings.lr, weight_decay=settings.weight_decay
         )
-        batches = _plain_batches(self.train, recipe.batch_size)
+        batches = _plain_batches(self.train, recipe.batch_size, recipe.trainer.shuffle > 0)
 
         def run() -> float:
             taken = list(islice(batches, steps))
@@ -91,10 +96,17 @@ class Arena:
         return run
 
     def _plain(self, recipe: Recipe) -> PlainModel:
-        return build_plain(recipe.model, self.num_items)
+        return build_plain(_as_lists(self.sessions), self.num_items, recipe.model, recipe.aux)
 
 
-def _plain_batches(examples: Examples, batch_size: int) -> Iterator[PlainBatch]:
-    for rows in cycle(torch.arange(len(examples)).split(batch_size)):
+def _plain_batches(
+    examples: Examples, batch_size: int, shuffle: bool = False
+) -> Iterator[PlainBatch]:
+    order = torch.randperm(len(examples)) if shuffle else torch.arange(len(examples))
+    for rows in cycle(order.split(batch_size)):
         data = examples.select(rows).to_data()
-        yield [clicks.tolist() for clicks in data.clicks.split(data.length.tolist())], data.y
+        yield _as_lists(data), data.y
+
+
+def _as_lists(sessions: Data) -> list[list[int]]:
+    return [clicks.tolist() for clicks in sessions.clicks.split(sessions.length.tolist())]

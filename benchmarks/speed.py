@@ -1,9 +1,10 @@
 """Times sessgnn beside the plain baseline, on the CPU, in one run.
 
-python -m benchmarks.speed --data diginetica --output benchmarks/results/speed.json
+python -m benchmarks.speed sgnn_hn --output benchmarks/results/speed_sgnn_hn.json
 """
 
 import argparse
+import logging
 from pathlib import Path
 
 import torch
@@ -12,27 +13,31 @@ from benchmarks.contenders import Arena, config_of, recipe_of
 from benchmarks.timing import machine, product_flops, race
 from sessgnn.data import build_source
 from sessgnn.files import write_json
+from sessgnn.models import MODELS
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("model", choices=MODELS)
     parser.add_argument("--data", default="diginetica", help="a choice of the config group 'data'")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--output", type=Path, help="also write the results here, as JSON")
     options = parser.parse_args()
 
-    arena = Arena(build_source(config_of(f"data={options.data}")["data"]).load())
-    paper = ["experiment=sgnn_hn_paper", "trainer.max_steps=80"]
+    logging.disable(logging.INFO)  # Lightning's banners.
+    model, data = options.model, f"data={options.data}"
+    arena = Arena(build_source(config_of(data)["data"]).load())
+    paper = [data, f"experiment={model}_paper", "trainer.max_steps=60"]
     training = {
         "published settings": recipe_of(*paper),
         "published settings, fp32": recipe_of(*paper, "precision=fp32"),
-        "default recipe": recipe_of("model=sgnn_hn", "trainer.max_steps=60"),
+        "default recipe": recipe_of(data, f"model={model}", "trainer.max_steps=60"),
     }
     published = training["published settings"]
     contenders = {
-        "plain training": arena.plain_training(published, steps=12),
+        "plain training": arena.plain_training(published, steps=8),
         **{name: arena.our_training(recipe) for name, recipe in training.items()},
-        "plain evaluation": arena.plain_evaluation(published, count=3000),
+        "plain evaluation": arena.plain_evaluation(published, count=2000),
         "evaluation": arena.our_evaluation(published, count=15000),
         "bf16 GFLOP/s": product_flops(torch.bfloat16),
         "fp32 GFLOP/s": product_flops(torch.float32),
