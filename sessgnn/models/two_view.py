@@ -82,6 +82,7 @@ class TwoViewModel(SessionModel):
             SessionGraphConv(dim, self.session_view_has_weights) for _ in range(num_layers)
         )
         self.initialize(dim)
+        self.readout.make_attention_positive()
 
         # Kept and saved, so that scoring needs no graph.
         self.register_buffer("propagated_items", torch.full((num_items, dim), torch.nan))

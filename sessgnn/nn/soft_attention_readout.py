@@ -61,10 +61,18 @@ class SoftAttentionReadout(Module):
             self.lin_mean = Linear(channels, channels)
             self.lin_positioned = Linear(channels, channels, bias=False)
             self.lin_weight = Linear(channels, 1, bias=False)
+        self.reset_parameters()
 
     def reset_parameters(self) -> None:
         for child in self.children():
             reset(child)
+        self.make_attention_positive()
+
+    def make_attention_positive(self) -> None:
+        """For a fresh start. A cosine passes no gradient to the sign of the weights, so a model
+        that began by pointing away from a session's own items would never turn round."""
+        if self.attention:
+            self.lin_weight.weight.data.abs_()
 
     def forward(self, clicks: Tensor, click_count: Tensor) -> Tensor:
         size = click_count.size(0)

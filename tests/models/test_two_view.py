@@ -209,7 +209,9 @@ def test_evaluation_propagates_once_and_a_saved_model_never(name, monkeypatch, t
     assert_close(saved.trained.model.propagated_items, propagate(model, model.item_embedding))
 
 
-def test_the_authors_readout_points_one_click_at_itself():
+@pytest.mark.parametrize("seed", range(8))
+def test_the_authors_readout_points_one_click_at_itself_and_never_away(seed):
+    torch.manual_seed(seed)
     _, model, _ = build("experiment=cotrec_paper")
     scores = ModelScorer(model)(as_data([[4], [9]]))(slice(None))
-    assert scores.abs().argmax(1).tolist() == [4, 9]
+    assert scores.argmax(1).tolist() == [4, 9]
