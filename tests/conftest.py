@@ -22,6 +22,15 @@ def seeded():
     torch.manual_seed(0)
 
 
+@pytest.fixture(autouse=True, scope="session")
+def private_cache(tmp_path_factory):
+    """Keeps prepared test logs out of the real cache folder."""
+    folder = tmp_path_factory.mktemp("cache")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("pooch.os_cache", lambda _: folder)
+        yield
+
+
 @pytest.fixture
 def small_chunks(monkeypatch):
     """Cuts the catalogue every 64 items, so that small tests cross chunk borders."""

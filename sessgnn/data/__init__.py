@@ -3,7 +3,10 @@
 from sessgnn.data.click_log import ClickLog
 from sessgnn.data.examples import Examples
 from sessgnn.data.loader import SessionLoader
+from sessgnn.data.log_file import LogFile
+from sessgnn.data.options import ReadOptions
 from sessgnn.data.protocol import ProtocolSettings
+from sessgnn.data.sessions import read_sessions
 from sessgnn.data.sources import SOURCES, DataSource, build_source
 
 __all__ = [
@@ -11,7 +14,10 @@ __all__ = [
     "ClickLog",
     "DataSource",
     "Examples",
+    "LogFile",
     "ProtocolSettings",
+    "ReadOptions",
     "SessionLoader",
     "build_source",
+    "read_sessions",
 ]

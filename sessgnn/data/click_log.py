@@ -1,37 +1,47 @@
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
+import numpy as np
 import polars as pl
 import torch
 from torch import Tensor
 from torch_geometric.data import Data
 
 from sessgnn.data.examples import UNKNOWN, Examples
+from sessgnn.data.report import Report
 from sessgnn.errors import SessgnnError
+
+SPLITS = pl.Enum(["train", "valid", "test"])
+_FITTED = ("train", "valid")
 
 
 @dataclass(frozen=True)
 class ClickLog:
-    """Clicks in the user's own ids, split into training and test.
+    """Clicks in the user's own ids, split for training and testing.
 
     Attributes:
         clicks: Columns ``session`` and ``item`` (text), ``time`` (null where the source has none)
-            and ``split``. A session's clicks are adjacent and in order; sessions are oldest first.
+            and ``split``, in the order of ``SPLITS``. A session's clicks are adjacent and in
+            order, and sessions are oldest first.
         min_prefix: The shortest prefix that makes an example.
-        dropped: How many clicks each filter removed.
+        report: What was read and dropped on the way here.
     """
 
     clicks: pl.DataFrame
     min_prefix: int = 1
-    dropped: dict[str, int] = field(default_factory=dict)
+    report: Report = field(default_factory=Report)
 
     @classmethod
     def from_lists(
         cls, train: Sequence[Sequence[Any]], test: Sequence[Sequence[Any]], min_prefix: int = 1
     ) -> "ClickLog":
         """From sessions given as lists of ids, oldest first. Sessions are numbered from 0."""
+        split = (
+            pl.when(pl.col("session") < len(train)).then(pl.lit("train")).otherwise(pl.lit("test"))
+        )
         clicks = (
             pl.DataFrame({"item": [*train, *test]})
             .with_row_index("session")
@@ -40,28 +50,35 @@ class ClickLog:
                 pl.col("session").cast(pl.String),
                 pl.col("item").cast(pl.String),
                 time=pl.lit(None, dtype=pl.Datetime("us")),
-                split=pl.when(pl.col("session") < len(train))
-                .then(pl.lit("train"))
-                .otherwise(pl.lit("test")),
+                split=split.cast(SPLITS),
             )
         )
-        return cls(clicks, min_prefix)
+        return cls(clicks, min_prefix, Report(rows=clicks.height))
 
     def hold_out(self, fraction: float) -> "ClickLog":
-        """Moves that share of the training sessions, the latest, to the split ``valid``."""
-        if fraction == 0:
+        """Moves that share of the training sessions, the latest, to the split ``valid``, unless
+        the log came with its own. With 0, all sessions but the test's train."""
+        if bool(fraction) == bool(self._rows("valid").height):
             return self
-        lengths = self._lengths("train")
-        held = max(round(lengths.numel() * fraction), 1)
-        if held >= lengths.numel():
-            raise SessgnnError(
-                f"Holding out {held} of {lengths.numel()} training sessions leaves none to train "
-                "on. Lower protocol.valid_fraction, or use protocol=full."
-            )
-        is_train = pl.col("split") == "train"
-        is_held = is_train & (is_train.cum_sum() > int(lengths[:-held].sum()))
-        split = pl.when(is_held).then(pl.lit("valid")).otherwise("split")
-        return ClickLog(self.clicks.with_columns(split=split), self.min_prefix, self.dropped)
+        train_rows = fitted_rows = self._rows(*_FITTED).height
+        clicks = self.clicks
+        if fraction:
+            lengths = self._lengths("train")
+            held = max(round(lengths.numel() * fraction), 1)
+            if held >= lengths.numel():
+                raise SessgnnError(
+                    f"Holding out {held} of {lengths.numel()} training sessions leaves none to "
+                    "train on. Lower protocol.valid_fraction, or use protocol=full."
+                )
+            train_rows = int(lengths[:-held].sum())
+        counts = [train_rows, fitted_rows - train_rows, clicks.height - fitted_rows]
+        split = SPLITS.categories.cast(SPLITS).gather(
+            np.repeat(np.arange(3, dtype=np.uint32), counts)
+        )
+        moved = replace(self, clicks=clicks.with_columns(split=split))
+        # Sessions and contents are the same; and two files may give adjacent sessions one id.
+        vars(moved).update(_opens=self._opens, fingerprint=self.fingerprint)
+        return moved
 
     def popularity(self) -> tuple[list[str], Tensor]:
         """The items of the split ``train``, in order of first click, and their click counts.
@@ -83,35 +100,75 @@ class ClickLog:
 
     def stats(self) -> dict[str, Any]:
         """Counts that identify the data. Validation counts as training, under any protocol."""
-        train_lengths = self._lengths("train", "valid")
+        lengths = self._lengths(*_FITTED)
+        examples = self._count_examples(lengths)
+        # Counting 64-bit hashes is several times as fast as counting text.
+        hashes = self._rows(*_FITTED)["item"].hash().to_numpy()
         return {
-            "items": self._rows("train", "valid")["item"].n_unique(),
-            "train_sessions": train_lengths.numel(),
-            "train_examples": self._count_examples(train_lengths),
+            "items": len(hashes) - _count_duplicates(hashes),
+            "train_sessions": lengths.numel(),
+            "train_examples": examples,
             "test_examples": self._count_examples(self._lengths("test")),
-            "dropped": self.dropped,
-            "fingerprint": self._fingerprint(),
+            "rows": self.report.rows,
+            "dropped": self.report.dropped,
+            "repeat_share": self._count_repeats(hashes, lengths.numpy()) / max(examples, 1),
+            "tied_share": self.report.tied / max(self.report.rows, 1),
+            "fingerprint": self.fingerprint,
         }
 
+    @cached_property
+    def fingerprint(self) -> str:
+        """Covers what shapes the examples; session ids and times do not."""
+        digest = hashlib.sha256(f"{self.min_prefix}".encode())
+        for splits in (_FITTED, ("test",)):
+            items = self._rows(*splits)["item"]
+            for numbers in (self._lengths(*splits), _to_tensor(items.str.len_bytes())):
+                digest.update(f":{numbers.numel()}:".encode())
+                digest.update(numbers.numpy().astype("<i8", copy=False).data)
+            digest.update(items.str.join("").cast(pl.Binary).item())
+        return digest.hexdigest()[:16]
+
+    @cached_property
+    def _opens(self) -> np.ndarray:
+        """The first row of each session."""
+        changed = (pl.col(name).ne_missing(pl.col(name).shift()) for name in ("session", "split"))
+        return (
+            self.clicks.select(pl.any_horizontal(changed))
+            .to_series()
+            .arg_true()
+            .to_numpy()
+            .astype(np.int64)
+        )
+
+    def _span(self, *splits: str) -> tuple[int, int]:
+        order = SPLITS.categories.to_list()
+        code = self.clicks["split"].to_physical()
+        start = code.search_sorted(order.index(splits[0]), side="left")
+        return start, code.search_sorted(order.index(splits[-1]), side="right")
+
     def _rows(self, *splits: str) -> pl.DataFrame:
-        return self.clicks.filter(pl.col("split").is_in(splits))
+        return self.clicks[slice(*self._span(*splits))]
 
     def _lengths(self, *splits: str) -> Tensor:
-        return _to_tensor(self._rows(*splits)["session"].rle().struct.field("len"))
+        start, stop = self._span(*splits)
+        opens = self._opens[slice(*self._opens.searchsorted([start, stop]))]
+        return torch.from_numpy(np.diff(opens, append=stop))
 
     def _count_examples(self, lengths: Tensor) -> int:
         return int((lengths - self.min_prefix).clamp(min=0).sum())
 
-    def _fingerprint(self) -> str:
-        """Covers what shapes the examples; session ids and times do not."""
-        digest = hashlib.sha256(f"{self.min_prefix}".encode())
-        for splits in (("train", "valid"), ("test",)):
-            items = self._rows(*splits)["item"]
-            for numbers in (self._lengths(*splits), _to_tensor(items.str.len_bytes())):
-                digest.update(f":{numbers.numel()}:".encode())
-                digest.update(numbers.numpy().astype("<i8").tobytes())
-            digest.update(items.str.join("").item().encode())
-        return digest.hexdigest()[:16]
+    def _count_repeats(self, hashes: np.ndarray, lengths: np.ndarray) -> int:
+        """Training examples whose target is in their prefix."""
+        keys = np.repeat(np.arange(len(lengths), dtype=np.uint64), lengths)
+        keys += hashes
+        starts = lengths.cumsum() - lengths
+        leading = np.concatenate([starts[lengths > step] + step for step in range(self.min_prefix)])
+        return _count_duplicates(keys) - _count_duplicates(keys[leading])
+
+
+def _count_duplicates(keys: np.ndarray) -> int:
+    keys = np.sort(keys)
+    return int((keys[1:] == keys[:-1]).sum())
 
 
 def _to_tensor(column: pl.Series) -> Tensor:

@@ -7,6 +7,8 @@ from torch_geometric.utils import cumsum
 
 UNKNOWN = -1
 """The code of an item outside the model's catalogue."""
+MAX_HISTORY = 10_000
+"""Clicks that an example looks back, so that a bot's endless session costs linear time."""
 
 
 @dataclass(frozen=True)
@@ -30,12 +32,8 @@ class Examples:
         is_target = torch.arange(clicks.numel()) - first >= min_prefix
         known = clicks != UNKNOWN
         known_before = cumsum(known.long())[:-1]
-        return cls(
-            clicks[known],
-            known_before[first[is_target]],
-            known_before[is_target],
-            clicks[is_target],
-        )
+        start, end = known_before[first[is_target]], known_before[is_target]
+        return cls(clicks[known], start.maximum(end - MAX_HISTORY), end, clicks[is_target])
 
     def __len__(self) -> int:
         return self.target.numel()

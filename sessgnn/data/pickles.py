@@ -6,6 +6,7 @@ from typing import Annotated, Any, NoReturn, TypeVar
 
 from pydantic import Field, StrictInt, TypeAdapter, ValidationError
 
+from sessgnn.data.prefixes import join_prefixes
 from sessgnn.errors import SessgnnError
 
 T = TypeVar("T")
@@ -22,45 +23,44 @@ class _PlainUnpickler(pickle.Unpickler):
 
 def read_sessions(path: Path) -> list[list[int]]:
     """Reads a list of sessions, such as ``all_train_seq.txt``."""
-    return _read(path, TypeAdapter(_Sessions), "a list of sessions, each a list of item numbers")
+    return _as_sessions(path, _unpickle(path))
 
 
 def read_prefixes_as_sessions(path: Path, min_prefix: int) -> list[list[int]]:
     """Reads a pair (prefixes, targets), such as ``test.txt``, as the sessions it was cut from."""
-    prefixes, targets = _read(
-        path, TypeAdapter(tuple[_Sessions, list[_Id]]), "a pair of lists: prefixes and targets"
-    )
+    return _join(path, _unpickle(path), min_prefix)[0]
+
+
+def read_sessions_or_prefixes(path: Path) -> tuple[list[list[int]], int | None]:
+    """Reads either kind. For prefixes, also returns the length of the shortest."""
+    content = _unpickle(path)
+    match content:
+        case [[list(), *_], _]:
+            return _join(path, content, None)
+    return _as_sessions(path, content), None
+
+
+def _as_sessions(path: Path, content: Any) -> list[list[int]]:
+    return _check(path, content, TypeAdapter(_Sessions), "a list of sessions of item numbers")
+
+
+def _join(path: Path, content: Any, min_prefix: int | None) -> tuple[list[list[int]], int]:
+    pair = TypeAdapter(tuple[_Sessions, list[_Id]])
+    prefixes, targets = _check(path, content, pair, "a pair of lists: prefixes and targets")
     if len(prefixes) != len(targets):
         raise SessgnnError(f"{path} has {len(prefixes)} prefixes but {len(targets)} targets.")
-
-    sessions: list[list[int]] = []
-    row = 0
-    while row < len(prefixes):
-        session = [*prefixes[row], targets[row]]
-        cuts = range(len(session) - 1, min_prefix - 1, -1)
-        rows = slice(row, row + len(cuts))
-        if (
-            not cuts
-            or targets[rows] != [session[cut] for cut in cuts]
-            or any(
-                prefix != session[:cut] for prefix, cut in zip(prefixes[rows], cuts, strict=True)
-            )
-        ):
-            raise SessgnnError(
-                f"{path}, example {row + 1}: expected every prefix of this session, longest "
-                f"first, down to data.min_prefix={min_prefix} clicks."
-            )
-        sessions.append(session)
-        row = rows.stop
-    return sessions
+    return join_prefixes(prefixes, targets, lambda row: f"{path}, example {row + 1}", min_prefix)
 
 
-def _read(path: Path, shape: TypeAdapter[T], description: str) -> T:
+def _unpickle(path: Path) -> Any:
     with path.open("rb") as file:
         try:
-            content: Any = _PlainUnpickler(file).load()
+            return _PlainUnpickler(file).load()
         except Exception as error:  # A damaged pickle can raise nearly anything.
             raise SessgnnError(f"{path} is not a pickle of plain lists: {error}.") from None
+
+
+def _check(path: Path, content: Any, shape: TypeAdapter[T], description: str) -> T:
     try:
         return shape.validate_python(content)
     except ValidationError as error:

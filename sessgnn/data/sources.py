@@ -3,6 +3,7 @@ from typing import Any, Protocol
 
 from sessgnn.data.benchmark import Benchmark
 from sessgnn.data.click_log import ClickLog
+from sessgnn.data.log_file import LogFile
 from sessgnn.data.synthetic import Synthetic
 from sessgnn.options import build, look_up
 
@@ -16,7 +17,11 @@ class DataSource(Protocol):
     def load(self) -> ClickLog: ...
 
 
-SOURCES: dict[str, type[DataSource]] = {"benchmark": Benchmark, "synthetic": Synthetic}
+SOURCES: dict[str, type[DataSource]] = {
+    "benchmark": Benchmark,
+    "file": LogFile,
+    "synthetic": Synthetic,
+}
 
 
 def build_source(config: Mapping[str, Any]) -> DataSource:

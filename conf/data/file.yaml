@@ -1,0 +1,36 @@
+# Your own click log. See docs/own-data.md.
+source: file
+name: file
+path: null
+valid_path: null # Given validation and test files replace the split by time.
+test_path: null
+
+format: auto # By the file's name; or table, parquet, jsonl, lines, pickles.
+encoding: utf-8
+separator: null # Found among , ; tab and |
+columns: null # The names, for a file with no header.
+
+# null looks for a usual name, and false uses no such column.
+session_col: null
+user_col: null # Used if there is no session column.
+item_col: null
+time_col: null
+order_col: null # Orders clicks that have the same time, or none.
+event_col: null
+events: null # The event types to keep, such as [view]. null keeps all.
+
+time_unit: null # For numbers: s, ms, us, ns or spreadsheet. null tells it from their size.
+time_format: null # For text: a strftime format. null tries the usual ones.
+day_first: null # For dates such as 03/04/2024.
+session_gap_minutes: 30 # A longer pause starts a user's next session.
+
+procedure: strict # strict lets nothing after the cut-off shape training; papers filters first.
+min_item_count: 1
+min_session_length: 2
+test_days: null # null tests on the latest tenth of the sessions, and 0 on nothing.
+train_share: 1.0 # Keep only this latest share of the training examples.
+drop_unknown_test_items: true # false counts them as misses.
+
+cache: true
+cache_dir: null # Default: prepared/ in your cache folder.
+root: null

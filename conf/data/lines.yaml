@@ -1,0 +1,7 @@
+# One session on each line, oldest first.
+defaults:
+  - file
+  - _self_
+
+name: lines
+format: lines

@@ -1,0 +1,8 @@
+# OTTO's JSON Lines.
+defaults:
+  - file
+  - _self_
+
+name: otto
+format: jsonl
+events: [clicks]

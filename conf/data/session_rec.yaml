@@ -1,0 +1,7 @@
+# session-rec's TSV files; give the second as data.test_path.
+defaults:
+  - file
+  - _self_
+
+name: session_rec
+format: table

@@ -1,0 +1,83 @@
+"""Finds which column holds what."""
+
+import re
+from collections.abc import Sequence
+
+from sessgnn.data.options import ReadOptions
+from sessgnn.errors import SessgnnError
+
+# In order of preference, as plain_name spells them.
+_USUAL = {
+    "session": "sessionid session sessionkey usersession sessid sid visitid visit",
+    "user": "userid user visitorid visitor customerid customer clientid uid",
+    "item": "itemid item productid product sku aid articleid movieid trackid iid",
+    "time": "timestamp eventtimestamp eventtime datetime ts time createdat eventdate date",
+    "order": "timeframe step seq",
+    "event": "eventtype event eventname actiontype action behavior type",
+}
+
+
+def plain_name(name: str) -> str:
+    """Without letter case, spaces, punctuation or RecBole's ``:type``."""
+    return re.sub(r":(token|float)(_seq)?$|[\W_]", "", name.strip().casefold())
+
+
+def count_known(names: Sequence[str], options: ReadOptions) -> int:
+    """How many roles these names would fill: how much they look like a header."""
+    return sum(bool(_matches(role, names, options)) for role in _USUAL)
+
+
+def find_columns(label: str, names: Sequence[str], options: ReadOptions) -> dict[str, int]:
+    """The place of each role's column. Has ``item``, and ``session`` or ``user`` or both."""
+    listing = f"Its columns are: {', '.join(repr(name[:40]) for name in names[:30])}."
+    named = [role for role in _USUAL if getattr(options, f"{role}_col")]
+    found: dict[str, int] = {}
+    for role in dict.fromkeys([*named, *_USUAL]):  # A named column is not free for another role.
+        places = [p for p in _matches(role, names, options) if p not in found.values()]
+        if len(places) > 1:
+            raise SessgnnError(
+                f"{label} has more than one column like {names[places[0]]!r}. Rename one, or give "
+                f"the exact name in data.{role}_col."
+            )
+        if places:
+            found[role] = places[0]
+        elif role in named:
+            wanted = getattr(options, f"{role}_col")
+            raise SessgnnError(f"{label} has no column {wanted!r} for data.{role}_col. {listing}")
+
+    # Given both, the one that the user named decides; else sessions do.
+    for role, other in (("user", "session"), ("session", "user")):
+        if other in found and role not in named and (other in named or other == "session"):
+            found.pop(role, None)
+
+    fix = "If it has no header, list the names in data.columns."
+    if "item" not in found:
+        raise SessgnnError(f"{label}: no item column found. Set data.item_col. {listing} {fix}")
+    if "session" not in found and "user" not in found:
+        raise SessgnnError(
+            f"{label}: no session column found. Set data.session_col, or data.user_col to cut "
+            f"each user's clicks into sessions. {listing}"
+        )
+    if options.events and "event" not in found:
+        raise SessgnnError(f"{label}: data.events needs a column; set data.event_col. {listing}")
+    if "time" not in found and options.time_col is None:
+        for place, name in enumerate(names):
+            if place not in found.values() and re.search(r"time|date|(_|\b)(at|ts)$", name, re.I):
+                raise SessgnnError(
+                    f"{label}: is {name!r} the time of each click? If so set data.time_col to it; "
+                    "to use the order of the rows, set data.time_col=false."
+                )
+    return found
+
+
+def _matches(role: str, names: Sequence[str], options: ReadOptions) -> list[int]:
+    wanted = getattr(options, f"{role}_col")
+    if wanted is False:
+        return []
+    if exact := [place for place, name in enumerate(names) if name == wanted]:
+        return exact
+    plain = [plain_name(name) for name in names]
+    for choice in [plain_name(wanted)] if wanted else _USUAL[role].split():
+        if choice in plain:
+            return [place for place, name in enumerate(plain) if name == choice]
+    return []

@@ -1,0 +1,91 @@
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+import pooch
+
+from sessgnn.data.cache import cached
+from sessgnn.data.click_log import SPLITS, ClickLog
+from sessgnn.data.options import ReadOptions, SplitOptions
+from sessgnn.data.readers import Table, check_file, read_frame, read_table
+from sessgnn.data.report import Report
+from sessgnn.data.sessions import to_sessions
+from sessgnn.data.splits import split_sessions
+from sessgnn.errors import SessgnnError
+
+
+@dataclass(frozen=True, kw_only=True)
+class LogFile(ReadOptions, SplitOptions):
+    """A user's own log. ``conf/data/file.yaml`` explains each entry."""
+
+    name: str = "file"
+    path: str | None = None
+    valid_path: str | None = None
+    test_path: str | None = None
+    cache: bool = True
+    cache_dir: str | None = None
+    root: str | None = None
+    """Unused; lets one ``data.root`` serve a sweep that includes a file."""
+
+    def load(self) -> ClickLog:
+        files = self._files()
+        for file in files.values():
+            check_file(file)
+        prepare = partial(
+            self._prepare, {k: partial(read_table, v, self) for k, v in files.items()}
+        )
+        if not self.cache:
+            return prepare()
+        folder = Path(self.cache_dir or pooch.os_cache("sessgnn") / "prepared").expanduser()
+        return cached(folder, list(files.values()), repr(self), prepare)
+
+    def load_frame(self, frame: Any) -> ClickLog:
+        """As ``load``, with a pandas or polars frame in place of ``path``."""
+        others = {"valid": self.valid_path, "test": self.test_path}
+        readers = {
+            k: partial(read_table, Path(v).expanduser(), self) for k, v in others.items() if v
+        }
+        return self._prepare({"train": partial(read_frame, frame), **readers})
+
+    def _files(self) -> dict[str, Path]:
+        if self.path is None:
+            raise SessgnnError("Say where the clicks are, with data.path=FILE.")
+        given = {"train": self.path, "valid": self.valid_path, "test": self.test_path}
+        files = {split: Path(path).expanduser() for split, path in given.items() if path}
+        folder = files["train"]
+        if self.format == "pickles" and folder.is_dir():
+            whole = folder / "all_train_seq.txt"
+            files["train"] = whole if whole.exists() else folder / "train.txt"
+            files.setdefault("test", folder / "test.txt")
+        return files
+
+    def _prepare(self, readers: dict[str, Callable[[], Table]]) -> ClickLog:
+        report, sessions = Report(), {}
+        min_prefixes: set[int] = set()
+        for split, read in readers.items():
+            table = read()
+            min_prefixes |= {table.min_prefix} if table.min_prefix else set()
+            sessions[split] = to_sessions(table, self, report)
+            del table  # Its text is most of the memory.
+        if len(min_prefixes) > 1:
+            raise SessgnnError(
+                f"The files' shortest prefixes differ in length ({sorted(min_prefixes)}), so they "
+                "are not of one benchmark. Use files from the same source."
+            )
+
+        splits = split_sessions(
+            sessions["train"], sessions.get("valid"), sessions.get("test"), self, report
+        )
+        time = pl.col("tick") if all(s.real_times for s in sessions.values()) else pl.lit(None)
+        clicks = pl.concat(
+            frame.select(
+                *sessions.get(split, sessions["train"]).as_text(),
+                time=time.cast(pl.Datetime("us")),
+                split=pl.lit(split, SPLITS),
+            )
+            for split, frame in splits.items()
+        )
+        return ClickLog(clicks, min_prefixes.pop() if min_prefixes else 1, report)

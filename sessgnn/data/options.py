@@ -1,0 +1,43 @@
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+
+Column = str | Literal[False] | None
+"""A column's name; None looks for a usual name, and False uses no such column."""
+
+TimeUnit = Literal["s", "ms", "us", "ns", "spreadsheet"]
+Format = Literal["auto", "table", "parquet", "jsonl", "lines", "pickles"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions:
+    """How a file becomes sessions. ``conf/data/file.yaml`` explains each entry."""
+
+    format: Format = "auto"
+    encoding: str = "utf-8"
+    separator: Annotated[str, Field(pattern=r"^[\x01-\x7f]$")] | None = None
+    columns: list[str] | None = None
+    session_col: Column = None
+    user_col: Column = None
+    item_col: str | None = None
+    time_col: Column = None
+    order_col: Column = None
+    event_col: Column = None
+    events: list[str | int] | None = None
+    time_unit: TimeUnit | None = None
+    time_format: str | None = None
+    day_first: bool | None = None
+    session_gap_minutes: PositiveFloat = 30
+
+
+@dataclass(frozen=True, kw_only=True)
+class SplitOptions:
+    """How sessions are filtered and split."""
+
+    procedure: Literal["strict", "papers"] = "strict"
+    min_item_count: PositiveInt = 1
+    min_session_length: Annotated[int, Field(ge=2)] = 2
+    test_days: NonNegativeFloat | None = None
+    train_share: Annotated[float, Field(gt=0, le=1)] = 1
+    drop_unknown_test_items: bool = True

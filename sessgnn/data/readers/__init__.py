@@ -1,0 +1,39 @@
+"""Files and frames to tables whose columns still have the user's names."""
+
+from pathlib import Path
+
+from sessgnn.data.options import Format, ReadOptions
+from sessgnn.data.readers.delimited import read_delimited
+from sessgnn.data.readers.files import check_file, read_text
+from sessgnn.data.readers.frames import read_frame, read_parquet
+from sessgnn.data.readers.json_lines import read_json_lines
+from sessgnn.data.readers.lists import expand_prefix_lists, read_lines, read_pickle
+from sessgnn.data.readers.table import Table
+from sessgnn.errors import SessgnnError
+
+__all__ = ["Table", "check_file", "read_frame", "read_table", "read_text"]
+
+_FORMAT_OF: dict[str, Format] = {
+    ".parquet": "parquet",
+    ".pq": "parquet",
+    ".jsonl": "jsonl",
+    ".ndjson": "jsonl",
+    ".json": "jsonl",
+}
+
+
+def read_table(path: Path, options: ReadOptions) -> Table:
+    check_file(path)
+    kind = options.format
+    if kind == "auto":
+        kind = _FORMAT_OF.get(Path(path.name.lower().removesuffix(".gz")).suffix, "table")
+    if kind == "pickles":
+        return read_pickle(path)
+    if kind == "parquet":
+        table = read_parquet(path)
+    else:
+        read = {"table": read_delimited, "jsonl": read_json_lines, "lines": read_lines}[kind]
+        table = read(path, options)
+    if len(table.place) == 0:
+        raise SessgnnError(f"{path} has a header but no rows. Export it again.")
+    return expand_prefix_lists(table)
