@@ -4,6 +4,7 @@ from sessgnn.evaluation.metrics import CUTOFFS, METRIC_NAMES, ranking_metrics
 from sessgnn.evaluation.ranks import MISS, rank_examples, rank_targets
 from sessgnn.evaluation.scorer import BatchScores, ModelScorer, Scorer
 from sessgnn.evaluation.settings import EvaluationSettings
+from sessgnn.evaluation.top import top_items
 
 __all__ = [
     "CUTOFFS",
@@ -16,4 +17,5 @@ __all__ = [
     "rank_examples",
     "rank_targets",
     "ranking_metrics",
+    "top_items",
 ]

@@ -25,27 +25,31 @@ class ModelScorer:
 
     def __init__(self, model: SessionModel) -> None:
         self.model = model
-        self._device = next(model.parameters()).device
+        self.device = next(model.parameters()).device
         self._items: Tensor | None = None
 
     def __call__(self, sessions: Data) -> BatchScores:
+        queries, items = self.encode(sessions)
+
+        def scores(which: slice | Tensor) -> Tensor:
+            with torch.autocast(self.device.type, enabled=False):
+                return inner_products(queries, items[which])
+
+        return scores
+
+    def encode(self, sessions: Data) -> tuple[Tensor, Tensor]:
+        """The sessions' and the items' vectors, whose dot products are the scores."""
         # Dropout off, and the mode put back, since validation interrupts training.
         was_training = self.model.training
         if was_training:
             self.model.eval()
         try:
-            with torch.no_grad(), torch.autocast(self._device.type, enabled=False):
-                encoding = self.model(self.model.transform(sessions).to(self._device))
-                queries = encoding.queries()
+            with torch.no_grad(), torch.autocast(self.device.type, enabled=False):
+                graph = self.model.transform(sessions)
+                encoding = self.model(graph if self.device.type == "cpu" else graph.to(self.device))
                 if self._items is None:
                     self._items = encoding.item_vectors().detach()
+                return encoding.queries(), self._items
         finally:
             if was_training:
                 self.model.train()
-        items = self._items
-
-        @torch.autocast(self._device.type, enabled=False)
-        def scores(which: slice | Tensor) -> Tensor:
-            return inner_products(queries, items[which])
-
-        return scores

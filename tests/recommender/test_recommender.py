@@ -6,6 +6,8 @@ import torch
 
 from sessgnn import Recommender, SessgnnError
 from sessgnn.data import ClickLog
+from sessgnn.models import SGNNHN
+from sessgnn.recommender import TrainedModel
 from tests.helpers import run_python
 
 
@@ -60,6 +62,44 @@ def test_k_beyond_the_catalogue_lists_each_item_once(recommender):
 def test_bad_calls(recommender, session, k, cause):
     with pytest.raises(SessgnnError, match=cause):
         recommender.recommend(session, k)
+
+
+@pytest.mark.parametrize("chunked", [False, True])
+def test_filters(chunked, request):
+    if chunked:
+        request.getfixturevalue("small_chunks")
+    ids = [*"ABCD", *map(str, range(200))]
+    model = SGNNHN(len(ids), dim=8, max_length=1).eval()
+    recommender = Recommender(TrainedModel(model, {}, ids, torch.arange(len(ids)), {}))
+    top = recommender.recommend(["A", "B"], k=3, allowed={"A", "C", "D", "new"}, exclude_seen=True)
+    assert sorted(top.items) == ["C", "D"]
+    assert len(top.scores) == 2
+    assert recommender.recommend(["A"], allowed=[]).items == []
+    assert recommender.recommend([], k=2, exclude=[199]).items == ["198", "197"]
+
+    session, banned = [150, "A", 70], [3, 130]
+    everything = recommender.recommend(session, k=1000).items
+    left = [item for item in everything if item not in map(str, session + banned)]
+    assert recommender.recommend(session, 90, exclude=banned, exclude_seen=True).items == left[:90]
+
+
+def test_a_batch_equals_single_calls_and_the_vectors_give_its_scores(recommender):
+    sessions = [["item-1"], [], ["item-3", "new", "item-2"], ["new"]] * 70
+    tops = recommender.recommend_batch(iter(sessions), k=5, exclude_seen=True)
+    scores = recommender.session_vectors(sessions) @ recommender.item_vectors().T
+    assert len(tops) == len(sessions)
+    for session, top, row in list(zip(sessions, tops, scores, strict=True))[-28:]:
+        single = recommender.recommend(session, k=5, exclude_seen=True)
+        assert (top.items, top.unknown, top.fallback) == (
+            single.items,
+            single.unknown,
+            single.fallback,
+        )
+        expected = [0] * 5 if top.fallback else top.scores
+        found = [row[recommender.item_ids.index(item)] for item in top.items]
+        assert found == pytest.approx(expected, abs=1e-4)
+    assert recommender.recommend_batch([]) == []
+    assert recommender.session_vectors([]).shape == (0, 16)
 
 
 def test_other_data_is_not_scored_as_all_misses(recommender):

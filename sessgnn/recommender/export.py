@@ -1,0 +1,68 @@
+"""Writes recommendations for many sessions to a file, a batch at a time."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import polars as pl
+
+from sessgnn.errors import SessgnnError
+from sessgnn.files import staged
+from sessgnn.recommender.recommender import Recommendation
+
+SUFFIXES = (".csv", ".tsv", ".parquet", ".jsonl")
+
+
+def check_output(path: Path, overwrite: bool) -> None:
+    if path.suffix.lower() not in SUFFIXES:
+        raise SessgnnError(f"{path}: the output's name must end in one of {', '.join(SUFFIXES)}.")
+    if path.exists() and not overwrite:
+        raise SessgnnError(f"{path} already exists. Choose another name, or pass --overwrite.")
+
+
+def write_recommendations(
+    path: Path, batches: Iterable[tuple[list[str], list[Recommendation]]]
+) -> None:
+    """One row for each session and rank. ``batches`` pairs session ids with their answers."""
+    with staged(path) as draft, TemporaryDirectory(dir=draft.parent) as scratch:
+        parts: list[Path] = []
+        for sessions, answers in batches:
+            parts.append(Path(scratch, f"{len(parts)}.arrow"))
+            _rows(sessions, answers).write_ipc(parts[-1])
+        rows, suffix = pl.scan_ipc(parts, glob=False), path.suffix.lower()
+        if suffix == ".parquet":
+            rows.sink_parquet(draft)
+        elif suffix == ".jsonl":
+            rows.sink_ndjson(draft)
+        else:
+            as_text = rows.with_columns(_never_a_formula("session"), _never_a_formula("item"))
+            separator = "," if suffix == ".csv" else "\t"
+            # Quoted, or a spreadsheet that splits at ";" could start a formula inside an id.
+            as_text.sink_csv(
+                draft, separator=separator, float_precision=4, quote_style="non_numeric"
+            )
+
+
+def _rows(sessions: list[str], answers: list[Recommendation]) -> pl.DataFrame:
+    counts = [len(answer.items) for answer in answers]
+    per_session = pl.DataFrame(
+        {"session": sessions, "rank": counts, "fallback": [answer.fallback for answer in answers]}
+    )
+    return (
+        per_session.with_columns(rank=pl.int_ranges(1, pl.col("rank") + 1))
+        .explode("rank")
+        .select(
+            "session",
+            "rank",
+            item=pl.Series([item for answer in answers for item in answer.items], dtype=pl.String),
+            score=pl.Series([s for answer in answers for s in answer.scores], dtype=pl.Float64),
+            fallback="fallback",
+        )
+    )
+
+
+def _never_a_formula(column: str) -> pl.Expr:
+    """A leading apostrophe makes a spreadsheet take a cell as text."""
+    cells = pl.col(column)
+    risky = cells.str.contains(r"^\s*[=+\-@]|^[\t\r\n]") & ~cells.str.contains(r"^-\d+$")
+    return pl.when(risky).then("'" + cells).otherwise(cells).alias(column)
