@@ -14,7 +14,7 @@ defaults:
   - optional tuned/experiment: ${experiment}_${data}
 
 seed: 0
-batch_size: 1024
+batch_size: auto # 1024, or less if that makes under 200 steps an epoch.
 eval_batch_size: 512 # Changes speed and memory, never a metric.
 precision: auto # auto, fp32 or bf16. auto takes bf16 where the hardware has it. Ranking is fp32.
 

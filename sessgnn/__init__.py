@@ -4,13 +4,18 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from sessgnn.api import fit
     from sessgnn.errors import SessgnnError
     from sessgnn.recommender import Recommender
 
-__all__ = ["Recommender", "SessgnnError"]
+__all__ = ["Recommender", "SessgnnError", "fit"]
 
 # Loaded on first use, so that the layers need only PyG and `--help` does not wait for torch.
-_MODULE_OF = {"Recommender": "sessgnn.recommender", "SessgnnError": "sessgnn.errors"}
+_MODULE_OF = {
+    "Recommender": "sessgnn.recommender",
+    "SessgnnError": "sessgnn.errors",
+    "fit": "sessgnn.api",
+}
 
 
 def __getattr__(name: str) -> Any:

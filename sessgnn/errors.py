@@ -3,3 +3,7 @@
 
 class SessgnnError(Exception):
     """A fault in the user's options, data or files. The message names the cause."""
+
+    @classmethod
+    def from_hydra(cls, error: Exception) -> "SessgnnError":
+        return cls(str(error).split("\nConfig search path:")[0].strip())

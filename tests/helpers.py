@@ -5,11 +5,10 @@ import sys
 from pathlib import Path
 
 import torch
-from hydra import compose, initialize_config_module
 from hypothesis import strategies as st
-from omegaconf import OmegaConf
 from torch_geometric.data import Data
 
+from sessgnn.api import compose_config
 from sessgnn.training import Recipe
 
 REPOSITORY = Path(__file__).parent.parent
@@ -40,13 +39,8 @@ def observing(model, num_items):
     return sessions
 
 
-def config_of(*overrides, name="train"):
-    with initialize_config_module("sessgnn.conf", version_base="1.3"):
-        return OmegaConf.to_container(compose(name, list(overrides)), resolve=True)
-
-
 def recipe_of(*overrides):
-    config = config_of(*TINY_RECIPE, "trainer.progress=false", *overrides)
+    config = compose_config(*TINY_RECIPE, "trainer.progress=false", *overrides)
     del config["data"]
     return Recipe.from_config(config)
 

@@ -14,8 +14,9 @@ from tests.helpers import REPOSITORY, TINY_RECIPE, run_python, write_benchmark
 
 OTHER_HYDRA_APP = """
 import sys
-import sessgnn, sessgnn.cli.train, sessgnn.training
-import hydra
+import sessgnn, sessgnn.api, sessgnn.cli.train, sessgnn.training
+import hydra, polars
+from hydra.core.hydra_config import HydraConfig
 from hydra.core.global_hydra import GlobalHydra
 
 assert sessgnn.__file__.startswith(sys.prefix)
@@ -24,6 +25,11 @@ assert not GlobalHydra.instance().is_initialized()
 @hydra.main(version_base="1.3")
 def app(config):
     print(sessgnn.Recommender.load(config.model).recommend([1], k=1).items)
+    clicks = polars.DataFrame({"session": [n // 2 for n in range(40)], "item": [1, 2] * 20})
+    assert sessgnn.fit(clicks, overrides=["trainer.max_steps=1"]).item_ids == ["1", "2"]
+    # Its own Hydra is as it was.
+    assert hydra.compose(overrides=["+a=1"]) == {"a": 1}
+    assert HydraConfig.get().job.name == "app"
 
 app()
 """

@@ -3,14 +3,18 @@
 from collections.abc import Mapping
 from typing import Any
 
+from sessgnn.data.report import Report
 from sessgnn.evaluation import METRIC_NAMES
 
 
-def show_data(name: str, stats: Mapping[str, Any]) -> None:
+def show_data(name: str, stats: Mapping[str, Any], report: Report) -> None:
     print(
-        f"Data: {name}, fingerprint {stats['fingerprint']}\n"
-        f"  {stats['items']:,} items, {stats['train_sessions']:,} training sessions, "
+        f"Data: {name}, fingerprint {stats['fingerprint']}",
+        *report.lines(),
+        f"{stats['items']:,} items, {stats['train_sessions']:,} training sessions, "
         f"{stats['train_examples']:,} training examples, {stats['test_examples']:,} test examples",
+        f"{stats['repeat_share']:.0%} of training targets repeat a click of their session",
+        sep="\n  ",
         flush=True,
     )
 

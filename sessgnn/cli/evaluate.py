@@ -35,7 +35,7 @@ def _evaluate(model: Path, config: Config, folder: Path) -> None:
 
     log = source.load()
     stats = log.stats()
-    show_data(source.name, stats)
+    show_data(source.name, stats, log.report)
     trained_on = recommender.trained.trained_on
     if trained_on.get("fingerprint") != stats["fingerprint"]:
         print(

@@ -39,7 +39,7 @@ def run_jobs(job: Callable[[Config, Path], None], command: str, arguments: list[
     except (HydraException, OmegaConfBaseException) as error:
         if wants_traceback:
             raise
-        raise SessgnnError(str(error).split("\nConfig search path:")[0].strip()) from None
+        raise SessgnnError.from_hydra(error) from None
     finally:
         sys.argv = argv
         if not wants_traceback:

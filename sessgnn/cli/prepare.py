@@ -19,9 +19,9 @@ def _prepare(config: Config, folder: Path) -> None:
 
     log = source.load().hold_out(protocol.valid_fraction)
     stats = log.stats()
-    show_data(source.name, stats)
+    show_data(source.name, stats, log.report)
     write_config(config, folder)
     with staged(folder / "clicks.parquet") as draft:
-        log.clicks.write_parquet(draft)
+        log.clicks.cast({"split": str}).write_parquet(draft, compression="lz4")
     write_json(folder / "stats.json", stats)
     print(f"Wrote clicks.parquet and stats.json in {folder}")

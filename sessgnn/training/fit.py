@@ -1,4 +1,8 @@
+import logging
 import signal
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import torch
@@ -24,6 +28,7 @@ class Fitted:
     model: SessionModel
     item_ids: list[str]
     popularity: Tensor
+    batch_size: int
     history: list[Epoch]
     chosen: Epoch
 
@@ -36,6 +41,21 @@ class Fitted:
         return sum(epoch.examples for epoch in self.history) / self.train_seconds
 
 
+@contextmanager
+def _quiet_lightning() -> Iterator[None]:
+    """Its banners and tips would repeat, for every job, what the run reports itself."""
+    logger = logging.getLogger("lightning.pytorch")
+    level = logger.level
+    logger.setLevel(logging.WARNING)
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", message=".*LeafSpec.*", module="lightning")
+            yield
+    finally:
+        logger.setLevel(level)
+
+
+@_quiet_lightning()
 def fit(recipe: Recipe, log: ClickLog) -> Fitted:
     """Trains a new model on the training sessions of ``log``. Never reads its test sessions."""
     log = log.hold_out(recipe.protocol.valid_fraction)
@@ -47,8 +67,8 @@ def fit(recipe: Recipe, log: ClickLog) -> Fitted:
     torch.manual_seed(recipe.seed)
     model = build_model(recipe.model, len(item_ids))
     model.observe(log.sessions("train", item_ids))
-    settings = recipe.trainer
-    loader = SessionLoader(train, recipe.batch_size, model.transform, settings.shuffle, recipe.seed)
+    settings, batch_size = recipe.trainer, recipe.batch_size_for(len(train))
+    loader = SessionLoader(train, batch_size, model.transform, settings.shuffle, recipe.seed)
 
     def validate() -> dict[str, float]:
         ranks = rank_examples(ModelScorer(model), valid, popularity, recipe.eval_batch_size)
@@ -81,5 +101,10 @@ def fit(recipe: Recipe, log: ClickLog) -> Fitted:
         raise SystemExit(128 + signal.SIGTERM) from None
     model.zero_grad()
     return Fitted(
-        model.to(recipe.device).eval(), item_ids, popularity, keeper.history, keeper.chosen
+        model.to(recipe.device).eval(),
+        item_ids,
+        popularity,
+        batch_size,
+        keeper.history,
+        keeper.chosen,
     )

@@ -16,6 +16,8 @@ from sessgnn.options import build, look_up
 from sessgnn.training.objective import build_objective
 from sessgnn.training.schedules import SCHEDULES, Schedule, Share
 
+_AUTO_STEPS_PER_EPOCH = 200
+
 
 @dataclass(frozen=True)
 class OptimizerSettings:
@@ -54,7 +56,7 @@ class Recipe:
     """Everything about a training run but its data. ``conf/train.yaml`` explains each entry."""
 
     seed: Annotated[int, Field(ge=0, lt=2**63)]
-    batch_size: PositiveInt
+    batch_size: PositiveInt | Literal["auto"]
     eval_batch_size: PositiveInt
     precision: Literal["auto", "fp32", "bf16"]
     model: dict[str, Any]
@@ -95,6 +97,12 @@ class Recipe:
         return (
             has_native_bf16(self.device) if self.precision == "auto" else self.precision == "bf16"
         )
+
+    def batch_size_for(self, examples: int) -> int:
+        """``auto`` gives a small log smaller batches, or its few epochs would be too few steps."""
+        if self.batch_size != "auto":
+            return self.batch_size
+        return min(max(examples // _AUTO_STEPS_PER_EPOCH, 16), 1024)
 
     def build_objective(self) -> Objective:
         return build_objective(self.loss, self.aux)

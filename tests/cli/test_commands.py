@@ -6,13 +6,14 @@ import pytest
 from omegaconf import OmegaConf
 
 from sessgnn import Recommender
+from sessgnn.api import compose_config
 from sessgnn.cli import main
 from sessgnn.data import ClickLog, build_source
 from sessgnn.data.synthetic import Synthetic
 from sessgnn.evaluation import METRIC_NAMES
 from sessgnn.models.item_views import ITEM_VIEWS
 from sessgnn.training import Recipe
-from tests.helpers import REPOSITORY, TINY, TINY_DATA, TINY_RECIPE, config_of, run_python
+from tests.helpers import REPOSITORY, TINY, TINY_DATA, TINY_RECIPE, run_python
 
 CONF = REPOSITORY / "conf"
 
@@ -35,7 +36,7 @@ def error_of(*arguments):
 
 def test_a_run_folder(tiny_run):
     assert {path.name for path in tiny_run.iterdir()} == {"config.yaml", "metrics.json", "model"}
-    assert OmegaConf.load(tiny_run / "config.yaml") == config_of(*TINY)
+    assert OmegaConf.load(tiny_run / "config.yaml") == compose_config(*TINY)
     metrics = read(tiny_run / "metrics.json")
     for split in ("valid", "test"):
         assert tuple(metrics[split]) == METRIC_NAMES
@@ -96,6 +97,8 @@ def test_a_seed_gives_the_same_model_alone_and_third_in_a_sweep(tiny_run, tmp_pa
         ("precision=fp16", "precision"),
         ("protocol.valid_fraction=0", "protocol.valid_fraction"),
         ("+data.num_itemz=3", "data.num_itemz"),
+        ("data=file +data.item_column=a", "data.item_column"),
+        ("data=file data.test_days=-1", "data.test_days"),
         ("~data", "data"),
     ],
 )
@@ -116,7 +119,7 @@ def choices_that_select(path):
 
 @pytest.mark.parametrize("path", sorted(CONF.glob("*/**/*.yaml")), ids=choices_that_select)
 def test_every_packaged_config_is_valid_and_takes_effect(path):
-    config = config_of(*choices_that_select(path).split())
+    config = compose_config(*choices_that_select(path).split())
     if path.parent.parent.name == "tuned":
         assert OmegaConf.merge(config, OmegaConf.load(path)) == config
     assert build_source(config.pop("data")).name

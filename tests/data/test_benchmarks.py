@@ -8,11 +8,12 @@ from pathlib import Path
 
 import pytest
 
+from sessgnn.api import compose_config
 from sessgnn.data import build_source
 from sessgnn.data.benchmark import Benchmark
 from sessgnn.data.pickles import read_prefixes_as_sessions, read_sessions
 from sessgnn.errors import SessgnnError
-from tests.helpers import config_of, write_benchmark
+from tests.helpers import write_benchmark
 
 TRAIN, TEST = [[1, 2, 3], [3, 1]], [[1, 2, 3], [1, 2], [1, 2]]
 
@@ -21,7 +22,7 @@ def load_real(name):
     root = os.environ.get("SESSGNN_DATA")
     if not root or not Path(root, name).is_dir():
         pytest.skip(f"SESSGNN_DATA does not point at a folder that holds {name}/")
-    return build_source(config_of(f"data={name}")["data"]).load()
+    return build_source(compose_config(f"data={name}")["data"]).load()
 
 
 @pytest.mark.parametrize(

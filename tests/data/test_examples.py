@@ -3,11 +3,12 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from sessgnn.api import compose_config
 from sessgnn.data import ClickLog, Examples, SessionLoader, build_source
 from sessgnn.errors import SessgnnError
 from sessgnn.evaluation import ranking_metrics
 from sessgnn.transforms import ToStarGraph
-from tests.helpers import config_of, session_lists
+from tests.helpers import session_lists
 
 
 def histories(data):
@@ -73,7 +74,7 @@ def test_low_shuffle_stays_near_time_order():
 
 
 def test_the_demo_is_seeded_and_popularity_cannot_learn_it():
-    log, again = (build_source(config_of()["data"]).load() for _ in range(2))
+    log, again = (build_source(compose_config()["data"]).load() for _ in range(2))
     assert log.stats() == again.stats()
     item_ids, counts = log.popularity()
     target = log.examples("test", item_ids).target

@@ -5,10 +5,11 @@ from hypothesis import given, settings
 from torch.testing import assert_close
 
 from benchmarks.plain.sgnn_hn import PlainSGNNHN, binary_loss
+from sessgnn.api import compose_config
 from sessgnn.evaluation import ModelScorer
 from sessgnn.losses import BinaryLoss, SoftmaxLoss
 from sessgnn.models import build_model
-from tests.helpers import as_data, config_of, session_lists
+from tests.helpers import as_data, session_lists
 
 NUM_ITEMS = 70
 BASE = ["model.dim=6", "model.max_length=5", "model.num_layers=2", "model.dropout=0"]
@@ -64,7 +65,7 @@ PLAIN_NAMES = {
 
 
 def model_config(variant):
-    return config_of(*BASE, *variant.split())["model"]
+    return compose_config(*BASE, *variant.split())["model"]
 
 
 def plain_name(name, layer):
