@@ -3,15 +3,13 @@
 from collections.abc import Iterator
 from itertools import cycle, islice
 from time import perf_counter
-from typing import Any
 
 import torch
-from hydra import compose, initialize_config_module
-from omegaconf import OmegaConf
 from torch_geometric.data import Data
 
 from benchmarks.plain import PlainModel, build_plain
 from benchmarks.timing import Contender
+from sessgnn.api import compose_config
 from sessgnn.data import ClickLog, Examples
 from sessgnn.evaluation import ModelScorer, rank_examples
 from sessgnn.models import build_model
@@ -21,13 +19,8 @@ PlainBatch = tuple[list[list[int]], torch.Tensor]
 _PLAIN_EVAL_BATCH = 100
 
 
-def config_of(*overrides: str) -> Any:
-    with initialize_config_module("sessgnn.conf", version_base="1.3"):
-        return OmegaConf.to_container(compose("train", list(overrides)), resolve=True)
-
-
 def recipe_of(*overrides: str) -> Recipe:
-    config = config_of("protocol=full", "trainer.accelerator=cpu", *overrides)
+    config = compose_config("protocol=full", "trainer.accelerator=cpu", *overrides)
     config["trainer"]["progress"] = False
     del config["data"]
     return Recipe.from_config(config)
@@ -68,7 +61,9 @@ class Arena:
         optimizer = torch.optim.Adam(
             model.parameters(), lr=settings.lr, weight_decay=settings.weight_decay
         )
-        batches = _plain_batches(self.train, recipe.batch_size, recipe.trainer.shuffle > 0)
+        batches = _plain_batches(
+            self.train, recipe.batch_size_for(len(self.train)), recipe.trainer.shuffle > 0
+        )
 
         def run() -> float:
             taken = list(islice(batches, steps))

@@ -4,13 +4,13 @@ python -m benchmarks.speed sgnn_hn --output benchmarks/results/speed_sgnn_hn.jso
 """
 
 import argparse
-import logging
 from pathlib import Path
 
 import torch
 
-from benchmarks.contenders import Arena, config_of, recipe_of
+from benchmarks.contenders import Arena, recipe_of
 from benchmarks.timing import machine, product_flops, race
+from sessgnn.api import compose_config
 from sessgnn.data import build_source
 from sessgnn.files import write_json
 from sessgnn.models import MODELS
@@ -24,9 +24,8 @@ def main() -> None:
     parser.add_argument("--output", type=Path, help="also write the results here, as JSON")
     options = parser.parse_args()
 
-    logging.disable(logging.INFO)  # Lightning's banners.
     model, data = options.model, f"data={options.data}"
-    arena = Arena(build_source(config_of(data)["data"]).load())
+    arena = Arena(build_source(compose_config(data)["data"]).load())
     paper = [data, f"experiment={model}_paper", "trainer.max_steps=60"]
     training = {
         "published settings": recipe_of(*paper),
