@@ -2,3 +2,6 @@
 model:
   positions: false
   values: inputs
+  scale: 13.0
+trainer:
+  max_epochs: 3
