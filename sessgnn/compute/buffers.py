@@ -51,7 +51,7 @@ def gather_rows(table: Tensor, index: Tensor) -> tuple[Tensor, Tensor]:
 
 def junction(table: Tensor) -> Tensor:
     """``table``, able to take sparse gradients: what it passes back is their dense sum."""
-    return _Junction.apply(table)
+    return _Junction.apply(table) if torch.is_grad_enabled() else table
 
 
 class _Junction(torch.autograd.Function):

@@ -156,7 +156,9 @@ def _arrange(
     keys = [role for role in ("time", "order") if role in clicks.columns]
     owners = [role for role in ("user", "session") if role in clicks.columns]
     owner = clicks[owners[0]] if len(owners) == 1 else clicks["user"] + "/" + clicks["session"]
-    code = owner.cast(pl.Categorical(pl.Categories.random())).to_physical().to_numpy()
+    # Its first row codes an owner: quick to find, and sorting by it keeps nearby rows nearby.
+    rows = owner.to_frame("owner").with_row_index()
+    code = rows.select(pl.col("index").first().over("owner")).to_series().to_numpy()
 
     # Stable throughout, so that ties keep the order of the file.
     if keys[1:] or (keys and not clicks[keys[0]].is_sorted()):

@@ -49,6 +49,8 @@ class Recommender:
         self.trained = trained
         self.metrics: dict[str, Any] = {}
         self._scorer = ModelScorer(trained.model)
+        # Now, so that the first call is not slow and nothing is kept from inside inference mode.
+        _, self._items = self._scorer.encode(_as_data([[0]]))
         self._code_of = {item: code for code, item in enumerate(trained.item_ids)}
 
     @classmethod
@@ -116,11 +118,11 @@ class Recommender:
 
     def item_vectors(self) -> np.ndarray:
         """``[items, dim]`` Their dot product with a session's vector is the score."""
-        return self._scorer.encode(_as_data([[0]]))[1].cpu().numpy().copy()
+        return self._items.cpu().numpy().copy()
 
     def session_vectors(self, sessions: Iterable[Ids]) -> np.ndarray:
         """``[sessions, dim]`` All zeros for a session with no known click."""
-        parts = [self._scorer.encode(_as_data([[0]]))[0][:0].cpu()]
+        parts = [self._items[:0].cpu()]
         for batch in self._batches(sessions):
             vectors = self._scorer.encode(_as_data([codes or [0] for codes, _ in batch]))[0].cpu()
             parts.append(vectors * torch.tensor([[bool(codes)] for codes, _ in batch]))
@@ -164,6 +166,7 @@ class Recommender:
         blocked[excluded] = True
         return blocked
 
+    @torch.inference_mode()
     def _rank(
         self, sessions: list[list[int]], k: int, blocked: Tensor | None, exclude_seen: bool
     ) -> list[tuple[list[str], list[float]]]:
