@@ -83,7 +83,8 @@ def _ids_in(path: Path | None) -> list[str]:
 def _file_to_file(
     recommender: "Recommender", options: argparse.Namespace, filters: dict[str, Any]
 ) -> None:
-    from omegaconf import OmegaConf
+    from hydra.core.override_parser.overrides_parser import OverridesParser
+    from hydra.errors import HydraException
     from rich.console import Console
     from rich.progress import track
 
@@ -94,9 +95,12 @@ def _file_to_file(
     if options.output.resolve() == options.input.resolve():
         raise SessgnnError("--output is the same file as --input. Choose another name.")
     check_output(options.output, options.overwrite)
-    given: Any = OmegaConf.to_container(
-        OmegaConf.from_dotlist([o.removeprefix("data.") for o in options.data])
-    )
+    try:
+        # Hydra's grammar, so that a value is typed just as it is for `sessgnn train`.
+        settings = OverridesParser.create().parse_overrides(options.data)
+    except HydraException as error:
+        raise SessgnnError(f"Bad --data: {error}") from None
+    given = {s.key_or_group.removeprefix("data."): s.value() for s in settings}
     try:
         sessions, report = read_sessions(options.input, build(ReadOptions, given, "data"))
     except SessgnnError as error:

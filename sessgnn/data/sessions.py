@@ -90,8 +90,8 @@ def to_sessions(table: Table, options: ReadOptions, report: Report) -> Sessions:
 def _cells(table: Table, role: str, place: int) -> pl.Series:
     """A column with null for blanks, and with ids as text."""
     cells, name = table.column(place), table.names[place]
-    if cells.dtype.is_nested() or cells.dtype in (pl.Object, pl.Binary):
-        raise SessgnnError(f"{table.label}: {name!r} holds {cells.dtype}, not one value a row.")
+    if cells.dtype.is_nested() or cells.dtype in (pl.Object, pl.Binary, pl.Duration):
+        raise SessgnnError(f"{table.label}: {name!r} holds {cells.dtype}, which is no {role}.")
     if cells.dtype.is_float():
         cells = cells.fill_nan(None)
     if role == "time":

@@ -10,7 +10,7 @@ from sessgnn.models import build_model
 from sessgnn.recommender import TrainedModel
 
 IDS = ["007", "7", "=1+1", "-5", "a;@b"]
-COMMAND = ["recommend", "model", "--input", "in.csv", "--data", "session_col=who", "-k", "9"]
+COMMAND = ["recommend", "model", "--input", "in.csv", "--data", "session_col='Who'", "-k", "9"]
 
 
 @pytest.fixture(autouse=True)
@@ -63,6 +63,7 @@ def test_filters_from_arguments_and_files(tmp_path, capsys):
     [
         (["--output", "in.csv", "--overwrite"], "same file"),
         (["--output", "old.csv"], "--overwrite"),
+        (["--output", "a.csv", "--data", "events=[view"], "Bad --data"),
         (["--output", "a.xlsx"], "must end in"),
         (["--output", "a.csv", "--data", "item_col=sku"], "no column 'sku'.*--data"),
         (["--output", "old.csv", "--overwrite", "-k", "0"], "k must be"),
