@@ -17,9 +17,8 @@ def staged(path: Path) -> Iterator[Path]:
         draft = Path(scratch, path.name)
         yield draft
         for file in draft.iterdir() if draft.is_dir() else [draft]:
-            with file.open(
-                "r+b"
-            ) as handle:  # Or a power cut could keep the name and lose the bytes.
+            # Or a power cut could keep the name and lose the bytes.
+            with file.open("r+b") as handle:
                 os.fsync(handle.fileno())
         draft.replace(path)
 

@@ -85,7 +85,7 @@ def train_and_test(
             "train_examples_per_second": fitted.examples_per_second,
             "test_seconds": perf_counter() - started if tested else 0.0,
             "device": recipe.device.type,
-            "precision": "bf16" if recipe.uses_bf16 else "fp32",
+            "precision": recipe.precision_used,
         },
         "batch_size": fitted.batch_size,
         "epoch": fitted.chosen.epoch,

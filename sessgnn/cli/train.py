@@ -21,9 +21,8 @@ def _train(config: Config, folder: Path) -> None:
     log = source.load()
     stats = log.stats()
     show_data(source.name, stats, log.report)
-    precision = "bf16" if recipe.uses_bf16 else "fp32"
     print(
-        f"Training {recipe.model['name']} on {recipe.device.type} in {precision}, "
+        f"Training {recipe.model['name']} on {recipe.device.type} in {recipe.precision_used}, "
         f"protocol {recipe.protocol.name}, seed {recipe.seed}",
         flush=True,
     )

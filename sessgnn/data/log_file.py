@@ -34,9 +34,7 @@ class LogFile(ReadOptions, SplitOptions):
         files = self._files()
         for file in files.values():
             check_file(file)
-        prepare = partial(
-            self._prepare, {k: partial(read_table, v, self) for k, v in files.items()}
-        )
+        prepare = partial(self._prepare, self._readers(files))
         if not self.cache:
             return prepare()
         folder = Path(self.cache_dir or pooch.os_cache("sessgnn") / "prepared").expanduser()
@@ -44,17 +42,20 @@ class LogFile(ReadOptions, SplitOptions):
 
     def load_frame(self, frame: Any) -> ClickLog:
         """As ``load``, with a pandas or polars frame in place of ``path``."""
-        others = {"valid": self.valid_path, "test": self.test_path}
-        readers = {
-            k: partial(read_table, Path(v).expanduser(), self) for k, v in others.items() if v
-        }
-        return self._prepare({"train": partial(read_frame, frame), **readers})
+        others = {split: file for split, file in self._given_files().items() if split != "train"}
+        return self._prepare({"train": partial(read_frame, frame), **self._readers(others)})
+
+    def _given_files(self) -> dict[str, Path]:
+        given = {"train": self.path, "valid": self.valid_path, "test": self.test_path}
+        return {split: Path(path).expanduser() for split, path in given.items() if path}
+
+    def _readers(self, files: dict[str, Path]) -> dict[str, Callable[[], Table]]:
+        return {split: partial(read_table, file, self) for split, file in files.items()}
 
     def _files(self) -> dict[str, Path]:
         if self.path is None:
             raise SessgnnError("Say where the clicks are, with data.path=FILE.")
-        given = {"train": self.path, "valid": self.valid_path, "test": self.test_path}
-        files = {split: Path(path).expanduser() for split, path in given.items() if path}
+        files = self._given_files()
         folder = files["train"]
         if self.format == "pickles" and folder.is_dir():
             whole = folder / "all_train_seq.txt"

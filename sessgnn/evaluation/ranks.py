@@ -3,8 +3,7 @@ from torch import Tensor
 
 from sessgnn.compute import catalogue_chunks
 from sessgnn.data.examples import UNKNOWN, Examples
-from sessgnn.errors import SessgnnError
-from sessgnn.evaluation.scorer import BatchScores, Scorer
+from sessgnn.evaluation.scorer import BatchScores, Scorer, refuse_nan
 
 MISS = torch.iinfo(torch.int32).max
 """The rank of a target outside the catalogue: a miss at every cut-off."""
@@ -59,6 +58,5 @@ def _count_at_or_above(
         own = block.gather(1, column.unsqueeze(1)).squeeze(1).where(target >= chunk.start, own)
         # In place, as a float: summing a mask of bools is several times slower.
         counts += block.ge_(threshold.unsqueeze(1)).sum(1).long()
-    if checksum.isnan():
-        raise SessgnnError("The model gave NaN scores, so its ranking has no meaning.")
+    refuse_nan(checksum)
     return counts, own

@@ -6,11 +6,17 @@ from torch import Tensor
 from torch_geometric.data import Data
 
 from sessgnn.compute import inner_products
+from sessgnn.errors import SessgnnError
 from sessgnn.models import SessionModel
 
 BatchScores = Callable[[slice | Tensor], Tensor]
 """Gives one batch's ``[B, C]`` scores for a slice of the catalogue, or for an index into it. The
 caller may overwrite them."""
+
+
+def refuse_nan(scores: Tensor) -> None:
+    if scores.isnan().any():
+        raise SessgnnError("The model gave NaN scores, so its ranking has no meaning.")
 
 
 class Scorer(Protocol):

@@ -2,8 +2,7 @@ import torch
 from torch import Tensor
 
 from sessgnn.compute import catalogue_chunks
-from sessgnn.errors import SessgnnError
-from sessgnn.evaluation.scorer import BatchScores
+from sessgnn.evaluation.scorer import BatchScores, refuse_nan
 
 
 def top_items(
@@ -34,6 +33,5 @@ def top_items(
     if len(values) > 1:
         best, place = torch.cat(values, 1).topk(min(k, num_items))
         best_items = torch.cat(items, 1).gather(1, place)
-    if best.isnan().any():  # topk puts NaN first.
-        raise SessgnnError("The model gave NaN scores, so its ranking has no meaning.")
+    refuse_nan(best)  # topk puts NaN first.
     return best, best_items

@@ -22,7 +22,8 @@ class SGNNHN(SessionModel):
     """SGNN-HN, from Pan, Cai, Chen, Chen and de Rijke, `"Star Graph Neural Networks for
     Session-based Recommendation" <https://doi.org/10.1145/3340531.3412014>`_, CIKM 2020.
 
-    The defaults here are the paper's model; ``conf/model/sgnn_hn.yaml`` holds our recipe.
+    The defaults here are the paper's model, but with a sigmoid on the gate.
+    ``conf/model/sgnn_hn.yaml`` holds our recipe.
 
     Args:
         num_items: Size of the catalogue. Item ids run from 0.

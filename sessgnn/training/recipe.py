@@ -98,6 +98,10 @@ class Recipe:
             has_native_bf16(self.device) if self.precision == "auto" else self.precision == "bf16"
         )
 
+    @property
+    def precision_used(self) -> str:
+        return "bf16" if self.uses_bf16 else "fp32"
+
     def batch_size_for(self, examples: int) -> int:
         """``auto`` gives a small log smaller batches, or its few epochs would be too few steps."""
         if self.batch_size != "auto":
