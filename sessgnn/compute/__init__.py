@@ -3,7 +3,7 @@
 from sessgnn.compute.buffers import BufferPool, gather_rows, junction
 from sessgnn.compute.devices import Accelerator, has_native_bf16, pick_device
 from sessgnn.compute.dropout import dropout
-from sessgnn.compute.encoding import Encoding, Views
+from sessgnn.compute.encoding import Bonus, Encoding, Views, add_bonus_
 from sessgnn.compute.products import (
     catalogue_chunks,
     inner_products,
@@ -15,10 +15,12 @@ from sessgnn.compute.similarity import Similarity, normalize
 
 __all__ = [
     "Accelerator",
+    "Bonus",
     "BufferPool",
     "Encoding",
     "Similarity",
     "Views",
+    "add_bonus_",
     "catalogue_chunks",
     "dropout",
     "gather_rows",

@@ -26,11 +26,18 @@ class BinaryLoss(Module):
         self._pool = BufferPool()
 
     def forward(self, encoding: Encoding, target: Tensor) -> Tensor:
+        if encoding.interaction is not None:
+            raise ValueError("BinaryLoss cannot score a session vector that depends on the item")
         dtype = torch.promote_types(encoding.items.dtype, torch.float32)
-        own, others = split_logits(encoding, target, self._pool, dtype)
+        own, others, raised = split_logits(encoding, target, self._pool, dtype)
         log_total = torch.logaddexp(own, others)
         negatives = reduce_catalogue(encoding, target, _negatives, self._pool, dtype, log_total)
-        return (F.softplus(others - own) + negatives.sum(0)).mean()
+        loss = F.softplus(others - own) + negatives.sum(0)
+        if encoding.bonus is not None and raised is not None:
+            row = encoding.bonus.row
+            probability = (raised - log_total.index_select(0, row)).exp()
+            loss = loss.index_add(0, row, -probability.clamp(max=_MAX_PROBABILITY).neg().log1p())
+        return loss.mean()
 
 
 def _negatives(log_probability: Tensor) -> tuple[Tensor, Tensor]:

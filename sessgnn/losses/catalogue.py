@@ -29,12 +29,12 @@ It overwrites the chunk with a ``slope``, such that the derivative of ``value[b]
 logit ``[b, i]`` is ``factor[b] * slope[b, i]``."""
 
 # Finite, so that a chunk with nothing else in it still has a finite maximum.
-_SKIPPED = -1e30
+SKIPPED = -1e30
 
 
 def reduce_catalogue(
     encoding: Encoding,
-    skip: Tensor,
+    target: Tensor,
     reducer: Reducer,
     pool: BufferPool,
     dtype: torch.dtype,
@@ -42,13 +42,24 @@ def reduce_catalogue(
 ) -> Tensor:
     """Returns ``[chunks, B]``: ``reducer`` over each chunk of the logits less ``offset [B]``.
 
-    Row ``b`` leaves out item ``skip[b]``, so that callers can treat that one logit in full
-    precision. The products run in ``dtype``.
+    Each row leaves out its target and the items with a bonus, so that callers can treat those few
+    logits in full precision. The products run in ``dtype``.
     """
     items = encoding.items
+    skip = torch.stack([torch.arange(target.numel(), device=target.device), target])
+    if encoding.bonus is not None:
+        skip = torch.cat([skip, torch.stack([encoding.bonus.row, encoding.bonus.item])], dim=1)
     with torch.autocast(items.device.type, enabled=False):
         return _ReduceCatalogue.apply(
-            encoding.queries(), items, offset, skip, encoding.item_similarity, reducer, pool, dtype
+            encoding.queries(),
+            items,
+            offset,
+            encoding.correction,
+            skip,
+            encoding.item_similarity,
+            reducer,
+            pool,
+            dtype,
         )
 
 
@@ -59,6 +70,7 @@ class _ReduceCatalogue(torch.autograd.Function):
         queries: Tensor,
         items: Tensor,
         offset: Tensor | None,
+        correction: Tensor | None,
         skip: Tensor,
         similarity: Similarity,
         reducer: Reducer,
@@ -84,6 +96,8 @@ class _ReduceCatalogue(torch.autograd.Function):
             block = inner_products(base2_queries, vectors, out=slopes[chunk].view(rows, -1))
             if offset is not None:
                 block.sub_(offset.unsqueeze(1), alpha=LOG2_E)
+            if correction is not None:
+                block.add_((correction[chunk] * LOG2_E).to(dtype))
             # Not scatter_add_, which copies a whole bf16 block to fp32 and back.
             block.view(-1).index_add_(0, skipped[place], penalty[place])
             values[place], factors[place] = reducer(block)
@@ -112,14 +126,14 @@ class _ReduceCatalogue(torch.autograd.Function):
             if grad_offset is not None:
                 grad_offset -= weight.squeeze(1) * slope.sum(1)
 
-        return grad_queries, grad_items, grad_offset, None, None, None, None, None
+        return grad_queries, grad_items, grad_offset, None, None, None, None, None, None
 
 
 def _locate(skip: Tensor, chunks: list[slice], dtype: torch.dtype) -> tuple[Tensor, Tensor]:
-    """For each chunk and row, an entry of the flattened block, and what to add to it: nothing
-    unless it is the one to skip. Fixed shapes avoid a host sync."""
+    """For each chunk and (row, item) pair, an entry of the flattened block, and what to add to
+    it: nothing unless the item is in that chunk. Fixed shapes avoid a host sync."""
+    row, item = skip
     start = torch.arange(len(chunks), device=skip.device).unsqueeze(1) * chunks[0].stop
     width = (chunks[-1].stop - start).clamp(max=chunks[0].stop)
-    column = (skip - start).clamp(min=0).minimum(width - 1)
-    row = torch.arange(skip.numel(), device=skip.device)
-    return row * width + column, (start + column == skip).to(dtype) * _SKIPPED
+    column = (item - start).clamp(min=0).minimum(width - 1)
+    return row * width + column, (start + column == item).to(dtype) * SKIPPED

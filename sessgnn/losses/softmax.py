@@ -6,7 +6,8 @@ from torch import Tensor
 from torch.nn import Module
 
 from sessgnn.compute import BufferPool, Encoding, product_dtype, widen
-from sessgnn.losses.catalogue import LOG2_E, reduce_catalogue
+from sessgnn.losses.catalogue import LOG2_E, SKIPPED, reduce_catalogue
+from sessgnn.losses.interacting import split_interacting_logits
 
 # Up to here, exp of a scaled cosine and of its negative are both far inside the range of fp32.
 _MAX_UNSHIFTED_SCALE = 30.0
@@ -24,27 +25,43 @@ class SoftmaxLoss(Module):
         self._pool = BufferPool()
 
     def forward(self, encoding: Encoding, target: Tensor) -> Tensor:
-        own, others = split_logits(encoding, target, self._pool, product_dtype(encoding.items))
+        if encoding.interaction is not None:
+            own, others = split_interacting_logits(encoding, target)
+        else:
+            dtype = product_dtype(encoding.items)
+            own, others, _ = split_logits(encoding, target, self._pool, dtype)
         return F.softplus(others - own).mean()
 
 
 def split_logits(
     encoding: Encoding, target: Tensor, pool: BufferPool, dtype: torch.dtype
-) -> tuple[Tensor, Tensor]:
-    """Each row's logit of its target, and the log of the sum of exp(logit) over the other items."""
+) -> tuple[Tensor, Tensor, Tensor | None]:
+    """Each row's logit of its target; the log of the sum of exp(logit) over the other items; and
+    the logits of the pairs in ``encoding.bonus``, with the targets among them skipped."""
     bounded = encoding.similarity != "dot" and abs(encoding.scale) <= _MAX_UNSHIFTED_SCALE
     reducer = partial(_logsumexp, shift=not bounded)
     others = reduce_catalogue(encoding, target, reducer, pool, dtype).logsumexp(0)
     # Made second so that autograd meets its sparse gradient first, and adds it in place.
-    return (encoding.queries() * encoding.item_vectors(target)).sum(-1), others
+    queries = encoding.queries()
+    own = (queries * encoding.item_vectors(target)).sum(-1)
+    if encoding.bonus is None:
+        return own, others, None
+
+    row, item, value = encoding.bonus
+    is_target = item == target[row]
+    raised = (queries.index_select(0, row) * encoding.item_vectors(item)).sum(-1) + value
+    raised = raised.masked_fill(is_target, SKIPPED)
+    peak = others.detach().scatter_reduce(0, row, raised.detach(), "amax")
+    total = (others - peak).exp().index_add(0, row, (raised - peak[row]).exp())
+    return own.index_add(0, row, value * is_target), total.log() + peak, raised
 
 
 def _logsumexp(logits: Tensor, shift: bool) -> tuple[Tensor, Tensor]:
     if shift:
         peak = logits.amax(1)
         logits -= peak.unsqueeze(1)
-    total = widen(logits.exp2_().sum(1)).clamp_(min=torch.finfo(torch.float32).tiny)
-    value = total.log()
+    total = widen(logits.exp2_().sum(1))
+    value = total.log().clamp_(min=SKIPPED)  # For a chunk in which every item is skipped.
     if shift:
         value.add_(peak, alpha=1 / LOG2_E)
-    return value, total.reciprocal()
+    return value, total.clamp_(min=torch.finfo(torch.float32).tiny).reciprocal_()

@@ -1,6 +1,8 @@
+from collections.abc import Iterable
+
 import torch
 from torch import Tensor
-from torch.nn import LayerNorm, Linear, ReLU, Sequential
+from torch.nn import LayerNorm, Linear, Module, ReLU, Sequential
 from torch_geometric.nn import MessagePassing
 from torch_geometric.nn.inits import reset
 from torch_geometric.typing import OptTensor
@@ -19,18 +21,20 @@ class SelfAttentionConv(MessagePassing):
     Args:
         channels: Size of each input and output vector.
         heads: Number of attention heads. Must divide ``channels``.
+        causal: A node attends only to itself and to the nodes before it.
 
     Shapes:
         - **input:** ``x [V, channels]``, optional ``batch [V]`` (default: one graph)
         - **output:** ``[V, channels]``
     """
 
-    def __init__(self, channels: int, heads: int = 1) -> None:
+    def __init__(self, channels: int, heads: int = 1, causal: bool = False) -> None:
         super().__init__(aggr="sum", node_dim=0)
         if heads < 1 or channels % heads:
             raise ValueError(f"heads={heads} must be a positive divisor of the width, {channels}")
         self.channels = channels
         self.heads = heads
+        self.causal = causal
         self.lin_qkv = Linear(channels, 3 * channels)
         self.lin_out = Linear(channels, channels)
         self.feed_forward = Sequential(
@@ -47,17 +51,39 @@ class SelfAttentionConv(MessagePassing):
     def forward(self, x: Tensor, batch: OptTensor = None) -> Tensor:
         if batch is None:
             batch = torch.zeros(x.size(0), dtype=torch.long, device=x.device)
+        pairs = pairs_within(batch)
+        return self._attend(x, pairs[:, pairs[0] <= pairs[1]] if self.causal else pairs)
+
+    @staticmethod
+    def last_through(layers: Iterable[Module], x: Tensor, count: Tensor) -> Tensor:
+        """``[B, channels]`` The last node of each graph after a stack of these layers, for graphs
+        of ``count`` nodes laid end to end. The top layer computes nothing else."""
+        *lower, top = layers
+        assert isinstance(top, SelfAttentionConv)
+        batch = torch.repeat_interleave(count, output_size=x.size(0))
+        for layer in lower:
+            x = layer(x, batch)
+        to_last = torch.stack([torch.arange(x.size(0), device=x.device), batch])
+        return top._attend(x, to_last, count.cumsum(0) - 1)
+
+    def _attend(self, x: Tensor, edge_index: Tensor, targets: OptTensor = None) -> Tensor:
         query, key, value = self.lin_qkv(x).unflatten(-1, (3, self.heads, -1)).unbind(1)
+        if targets is not None:
+            x, query = x.index_select(0, targets), query.index_select(0, targets)
+        size = (key.size(0), query.size(0))
         # propagate_type: (query: Tensor, key: Tensor, value: Tensor)
-        attended = self.propagate(pairs_within(batch), query=query, key=key, value=value)
+        attended = self.propagate(edge_index, query=query, key=key, value=value, size=size)
         x = self.norm_attention(x + self.lin_out(attended.flatten(1)))
         return self.norm_feed_forward(x + self.feed_forward(x))
 
     def message(
-        self, query_i: Tensor, key_j: Tensor, value_j: Tensor, index: Tensor, size_i: int
+        self, query: Tensor, key_j: Tensor, value_j: Tensor, index: Tensor, size_i: int
     ) -> Tensor:
-        logit = (query_i * key_j).sum(-1, keepdim=True) * query_i.size(-1) ** -0.5
+        logit = (query.index_select(0, index) * key_j).sum(-1, keepdim=True) * query.size(
+            -1
+        ) ** -0.5
         return softmax(logit, index, num_nodes=size_i) * value_j
 
     def __repr__(self) -> str:
-        return f"{type(self).__name__}({self.channels}, heads={self.heads})"
+        causal = ", causal=True" * self.causal
+        return f"{type(self).__name__}({self.channels}, heads={self.heads}{causal})"

@@ -3,9 +3,9 @@ import warnings
 import torch
 from torch import Tensor
 from torch_geometric.typing import Adj, OptTensor
-from torch_geometric.utils.num_nodes import maybe_num_nodes
 
 from sessgnn.nn.weighted_sum import Hop, WeightedSumConv, shares
+from sessgnn.transforms.indexing import num_groups
 
 # Multiplying out takes the square of each hyperedge's size, so one huge session must rule it out.
 _MAX_FILL = 50
@@ -40,7 +40,7 @@ class SessionHypergraphConv(WeightedSumConv):
         self, edge_index: Tensor, values: Tensor, weight: OptTensor, num_nodes: int
     ) -> list[Hop]:
         node, hyperedge = edge_index
-        count = maybe_num_nodes(hyperedge)
+        count = num_groups(hyperedge)
         weight = values if weight is None else values * weight.index_select(0, hyperedge)
         gather = Hop(edge_index, shares(values, hyperedge, count), num_nodes, count)
         scatter = Hop(edge_index.flip(0), shares(weight, node, num_nodes), count, num_nodes)

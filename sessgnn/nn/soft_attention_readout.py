@@ -6,7 +6,7 @@ from torch.nn import Embedding, Linear, Module
 from torch_geometric.nn.inits import reset
 from torch_geometric.utils import scatter
 
-from sessgnn.transforms.indexing import positions
+from sessgnn.transforms.indexing import mean_of, positions
 
 ReadoutValues = Literal["positioned", "inputs", "both"]
 
@@ -82,9 +82,8 @@ class SoftAttentionReadout(Module):
         if self.values == "both":
             values = values + clicks
         if not self.attention:
-            return scatter(values, session, dim_size=size, reduce="mean")
-        mean = scatter(clicks, session, dim_size=size, reduce="mean")
-        context = self.lin_mean(mean).index_select(0, session)
+            return mean_of(values, click_count)
+        context = self.lin_mean(mean_of(clicks, click_count)).index_select(0, session)
         weight = self.lin_weight((self.lin_positioned(positioned) + context).sigmoid())
         return scatter(weight * values, session, dim_size=size)
 

@@ -7,6 +7,7 @@ from torch_geometric.typing import OptTensor
 from torch_geometric.utils import scatter, softmax
 
 from sessgnn.nn.gated_session_conv import GatedSessionConv
+from sessgnn.transforms.indexing import num_groups
 
 
 class StarGraphConv(MessagePassing):
@@ -71,7 +72,7 @@ class StarGraphConv(MessagePassing):
         if star_index is None:
             star_index = edge_index.new_zeros(x.size(0))
         if star is None:
-            star = scatter(x, star_index, reduce="mean")
+            star = scatter(x, star_index, dim_size=num_groups(star_index), reduce="mean")
         x = self.conv(x, edge_index)
         star = star.to(x.dtype)
 

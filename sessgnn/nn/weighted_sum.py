@@ -48,8 +48,9 @@ class WeightedSumConv(MessagePassing):
         """The maps to apply in turn. ``values`` are a sparse matrix's entries, else ones, and
         ``weight`` is what was passed beside the graph."""
 
-    def spread(self, x: Tensor, graph: Adj, weight: OptTensor) -> Tensor:
-        for hop in self._prepare(x, graph, weight):
+    def spread(self, x: Tensor, graph: Adj | list[Hop], weight: OptTensor) -> Tensor:
+        """Applies a graph, or the hops that :meth:`prepare` made of one."""
+        for hop in graph if isinstance(graph, list) else self.prepare(x, graph, weight):
             size = (hop.num_sources, hop.num_targets)
             # propagate_type: (x: Tensor, weight: Tensor, weight_by_source: OptTensor)
             x = self.propagate(
@@ -69,7 +70,8 @@ class WeightedSumConv(MessagePassing):
     ) -> Tensor:
         return _SparseProduct.apply(x, edge_index, weight, weight_by_source)
 
-    def _prepare(self, x: Tensor, graph: Adj, weight: OptTensor) -> list[Hop]:
+    def prepare(self, x: Tensor, graph: Adj, weight: OptTensor) -> list[Hop]:
+        """The hops of a graph whose nodes are the rows of ``x``."""
         if self._cache is not None and self._cache[0] is graph and self._cache[1] is weight:
             return self._cache[2]
         edge_index, values = _edges_and_values(graph)
@@ -79,7 +81,7 @@ class WeightedSumConv(MessagePassing):
         # The fused product gives no gradient to the weights.
         learned = values.requires_grad or (weight is not None and weight.requires_grad)
         if (self.cached or is_sparse(graph)) and not learned:
-            hops = [_sorted_by_target(hop) for hop in hops]
+            hops = [sorted_by_target(hop) for hop in hops]
             if self.cached:
                 self._cache = graph, weight, hops
         return hops
@@ -101,7 +103,7 @@ def _edges_and_values(graph: Adj) -> tuple[Tensor, Tensor]:
     return transposed.flip(0), values
 
 
-def _sorted_by_target(hop: Hop) -> Hop:
+def sorted_by_target(hop: Hop) -> Hop:
     size = (hop.num_sources, hop.num_targets)
     # Validated, as the fused kernel trusts its indices.
     edge_index = EdgeIndex(hop.edge_index.contiguous(), sparse_size=size).validate()

@@ -1,19 +1,25 @@
 """Sessions to graphs. Needs only torch and PyG."""
 
+from sessgnn.transforms.history import History
 from sessgnn.transforms.session_data import SessionData
 from sessgnn.transforms.to_click_sequence import ToClickSequence
 from sessgnn.transforms.to_hypergraph import ToHypergraph
 from sessgnn.transforms.to_item_graph import ToItemGraph
+from sessgnn.transforms.to_lossless_graph import ToLosslessGraph
 from sessgnn.transforms.to_overlap_graph import ToOverlapGraph
+from sessgnn.transforms.to_relation_graph import ToRelationGraph
 from sessgnn.transforms.to_session_graph import ToSessionGraph
 from sessgnn.transforms.to_star_graph import ToStarGraph
 
 __all__ = [
+    "History",
     "SessionData",
     "ToClickSequence",
     "ToHypergraph",
     "ToItemGraph",
+    "ToLosslessGraph",
     "ToOverlapGraph",
+    "ToRelationGraph",
     "ToSessionGraph",
     "ToStarGraph",
 ]

@@ -1,9 +1,11 @@
 """Index arithmetic on sessions laid end to end."""
 
+from typing import cast
+
 import torch
 from torch import Tensor
 from torch_geometric.data import Batch, Data
-from torch_geometric.utils import cumsum
+from torch_geometric.utils import cumsum, scatter
 
 
 def clicks_and_length(data: Data) -> tuple[Tensor, Tensor]:
@@ -40,10 +42,23 @@ def unique_pairs(first: Tensor, second: Tensor, bound: int) -> tuple[Tensor, Ten
     return torch.stack([keys // bound, keys % bound]), inverse
 
 
+def session_items(clicks: Tensor, session: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """The session and the item of each distinct pair of the two, and each click's pair."""
+    # Dense codes first, so that the pair keys cannot overflow whatever the ids are.
+    item_ids, code = item_nodes(clicks)
+    (row, pair_code), pair = unique_pairs(session, code, item_ids.numel())
+    return row, item_ids[pair_code], pair
+
+
+def consecutive_pairs(node: Tensor, session: Tensor, gap: int = 1) -> tuple[Tensor, Tensor]:
+    """Each click's node, and that of the click ``gap`` later in the same session."""
+    follows = session[gap:] == session[:-gap]
+    return node[:-gap][follows], node[gap:][follows]
+
+
 def transitions(node: Tensor, session: Tensor, num_nodes: int) -> tuple[Tensor, Tensor]:
     """:func:`unique_pairs` of the nodes that follow each other within a session."""
-    follows = session[1:] == session[:-1]
-    return unique_pairs(node[:-1][follows], node[1:][follows], num_nodes)
+    return unique_pairs(*consecutive_pairs(node, session), num_nodes)
 
 
 def pairs_within(group: Tensor) -> Tensor:
@@ -62,3 +77,19 @@ def positions(count: Tensor, total: int, reverse: bool = False) -> Tensor:
     if reverse:
         return bounds[1:].repeat_interleave(count, output_size=total) - 1 - click
     return click - bounds[:-1].repeat_interleave(count, output_size=total)
+
+
+def num_groups(group: Tensor) -> int:
+    """The highest entry plus one. Unlike ``int(...)``, ``item()`` can be exported."""
+    return cast(int, torch.cat([group, group.new_full((1,), -1)]).max().item()) + 1
+
+
+def last_of(clicks: Tensor, count: Tensor) -> Tensor:
+    """The row of each session's last click."""
+    return clicks.index_select(0, count.cumsum(0) - 1)
+
+
+def mean_of(clicks: Tensor, count: Tensor) -> Tensor:
+    """The mean of each session's rows."""
+    session = torch.repeat_interleave(count, output_size=clicks.size(0))
+    return scatter(clicks, session, dim_size=count.size(0), reduce="mean")

@@ -2,7 +2,7 @@ import torch
 from torch_geometric.data import Data
 from torch_geometric.utils import cumsum
 
-from sessgnn.transforms.indexing import item_nodes, transitions, unique_pairs
+from sessgnn.transforms.indexing import session_items, transitions
 from sessgnn.transforms.session_data import SessionData
 from sessgnn.transforms.to_click_sequence import ToClickSequence
 
@@ -18,17 +18,24 @@ class ToSessionGraph(ToClickSequence):
 
     Args:
         max_length: Build each graph from only this many latest clicks. ``clicks`` stays whole.
+        weighted: Also give ``edge_weight``, how often each pair occurs.
     """
+
+    def __init__(self, max_length: int | None = None, weighted: bool = False) -> None:
+        super().__init__(max_length)
+        self.weighted = weighted
 
     def forward(self, data: Data) -> SessionData:
         graph = super().forward(data)
         session = torch.repeat_interleave(graph.click_count)
-        # Dense codes first, so that the pair keys cannot overflow whatever the ids are.
-        item_ids, code = item_nodes(graph.x)
-        (node_session, node_code), graph.click_index = unique_pairs(session, code, item_ids.numel())
-        graph.x = item_ids[node_code]
-        graph.edge_index, _ = transitions(graph.click_index, session, node_code.numel())
+        node_session, graph.x, graph.click_index = session_items(graph.x, session)
+        graph.edge_index, edge = transitions(graph.click_index, session, graph.x.numel())
+        if self.weighted:
+            graph.edge_weight = edge.bincount().float()
         if "length" in data:
             graph.batch = node_session
             graph.ptr = cumsum(node_session.bincount())
         return graph
+
+    def __repr__(self) -> str:
+        return super().__repr__()[:-1] + ", weighted=True" * self.weighted + ")"

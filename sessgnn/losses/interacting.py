@@ -1,0 +1,43 @@
+"""The softmax for encodings with an ``interaction``, whose logits are no single product."""
+
+import torch
+from torch import Tensor
+from torch.utils.checkpoint import checkpoint
+
+from sessgnn.compute import Encoding, add_bonus_, catalogue_chunks, normalize, widen
+from sessgnn.losses.catalogue import SKIPPED
+
+# An interaction makes a row for each click, not for each session.
+_CLICKS_PER_SESSION = 4
+
+
+def split_interacting_logits(encoding: Encoding, target: Tensor) -> tuple[Tensor, Tensor]:
+    """Each row's logit of its target, and the log of the sum of exp(logit) over the other items.
+
+    Each chunk is computed again in the backward pass, so that only one is ever held.
+    """
+    items, queries = encoding.items, encoding.queries()
+    chunks = catalogue_chunks(items.size(0), _CLICKS_PER_SESSION * target.numel(), items.device)
+    parts = [
+        checkpoint(_split_chunk, encoding, queries, vectors, chunk, target, use_reentrant=False)
+        for chunk, vectors in zip(chunks, items.split(chunks[0].stop), strict=True)
+    ]
+    own, others = (torch.stack(values) for values in zip(*parts, strict=True))
+    return own.sum(0), others.logsumexp(0)
+
+
+def _split_chunk(
+    encoding: Encoding, queries: Tensor, vectors: Tensor, chunk: slice, target: Tensor
+) -> tuple[Tensor, Tensor]:
+    assert encoding.interaction is not None
+    vectors = normalize(vectors, encoding.item_similarity)
+    logits = widen(queries @ vectors.T) + encoding.interaction(vectors)
+    if encoding.correction is not None:
+        logits += encoding.correction[chunk]
+    if encoding.bonus is not None:
+        add_bonus_(logits, encoding.bonus, chunk)
+    inside = ((target >= chunk.start) & (target < chunk.stop)).unsqueeze(1)
+    column = (target - chunk.start).clamp(0, logits.size(1) - 1).unsqueeze(1)
+    own = logits.gather(1, column) * inside
+    others = logits.scatter_add(1, column, inside.to(logits.dtype) * SKIPPED)
+    return own.squeeze(1), others.logsumexp(1)

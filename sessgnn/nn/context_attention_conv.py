@@ -1,0 +1,69 @@
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+from torch.nn import Linear, Parameter
+from torch_geometric.nn import MessagePassing
+from torch_geometric.nn.inits import uniform
+from torch_geometric.typing import OptPairTensor, OptTensor  # noqa: F401 (for propagate_type)
+from torch_geometric.utils import softmax
+
+
+class ContextAttentionConv(MessagePassing):
+    r"""The global-level layer of `"Global Context Enhanced Graph Neural Networks for Session-based
+    Recommendation" <https://arxiv.org/abs/2106.05081>`_. A node weighs its neighbours by their
+    fit to a context :math:`\mathbf{s}_i`, there the mean of its session.
+
+    .. math::
+        \pi_{ij} &= \mathrm{softmax}_j \left( \mathbf{q} \cdot \mathrm{LeakyReLU}(\mathbf{W}_1
+        [\mathbf{s}_i \odot \mathbf{n}_j \,\|\, w_{ji}]) \right)
+
+        \mathbf{x}'_i &= \mathrm{ReLU}(\mathbf{W}_2 [\mathbf{x}_i \,\|\,
+        \textstyle\sum_{j \to i} \pi_{ij} \mathbf{n}_j])
+
+    Args:
+        channels: Size of each input and output vector.
+
+    Shapes:
+        - **input:** ``x [V, channels]``; ``edge_index [2, E]``, from rows of ``neighbours`` to rows
+          of ``x``; ``edge_weight [E]``; ``context [V, channels]``; optional
+          ``neighbours [U, channels]`` (default: ``x``)
+        - **output:** ``[V, channels]``
+    """
+
+    def __init__(self, channels: int) -> None:
+        super().__init__(aggr="sum")
+        self.channels = channels
+        self.lin_fit = Linear(channels, channels, bias=False)
+        self.by_weight = Parameter(torch.empty(channels))
+        self.lin_logit = Linear(channels, 1, bias=False)
+        self.lin_out = Linear(2 * channels, channels, bias=False)
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        super().reset_parameters()
+        uniform(self.channels, self.by_weight)
+        for layer in (self.lin_fit, self.lin_logit, self.lin_out):
+            layer.reset_parameters()
+
+    def forward(
+        self,
+        x: Tensor,
+        edge_index: Tensor,
+        edge_weight: Tensor,
+        context: Tensor,
+        neighbours: OptTensor = None,
+    ) -> Tensor:
+        neighbours = x if neighbours is None else neighbours
+        # propagate_type: (x: OptPairTensor, weight: Tensor)
+        read = self.propagate(edge_index, x=(neighbours, context), weight=edge_weight)
+        return self.lin_out(torch.cat([x, read], dim=-1)).relu()
+
+    def message(
+        self, x_i: Tensor, x_j: Tensor, weight: Tensor, index: Tensor, size_i: int
+    ) -> Tensor:
+        fit = self.lin_fit(x_i * x_j)
+        fit = fit.addcmul(weight.unsqueeze(-1).to(fit.dtype), self.by_weight.to(fit.dtype))
+        return softmax(self.lin_logit(F.leaky_relu(fit, 0.2)), index, num_nodes=size_i) * x_j
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.channels})"

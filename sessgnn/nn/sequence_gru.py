@@ -1,0 +1,130 @@
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+from torch.nn import Linear, Module
+
+from sessgnn.transforms.indexing import positions
+
+
+class SequenceGRU(Module):
+    """:class:`torch.nn.GRU` over sequences laid end to end, each from a state of zeros. It never
+    pads, and projects all inputs in one product. It gives first derivatives only.
+
+    Args:
+        in_channels: Size of each input vector.
+        channels: Size of the state.
+
+    Shapes:
+        - **input:** ``x [K, in_channels]``, sequence after sequence; ``count [B]``
+        - **output:** ``[K, channels]``, the state after each input
+    """
+
+    def __init__(self, in_channels: int, channels: int) -> None:
+        super().__init__()
+        self.in_channels = in_channels
+        self.channels = channels
+        self.lin_input = Linear(in_channels, 3 * channels)
+        self.lin_state = Linear(channels, 3 * channels)
+
+    def reset_parameters(self) -> None:
+        self.lin_input.reset_parameters()
+        self.lin_state.reset_parameters()
+
+    def forward(self, x: Tensor, count: Tensor) -> Tensor:
+        return self.recur(self.lin_input(x), count)
+
+    def recur(self, projected: Tensor, count: Tensor) -> Tensor:
+        """``forward``, for inputs that have been through ``lin_input``."""
+        weight, bias = self.lin_state.weight, self.lin_state.bias
+        # Each step has another shape, and bf16 would compile a kernel for each.
+        with torch.autocast(weight.device.type, enabled=False):
+            return _recur(projected.to(weight.dtype), count, weight, bias)[0].to(projected.dtype)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.in_channels}, {self.channels})"
+
+
+def _step_order(count: Tensor, total: int) -> tuple[Tensor, list[int]]:
+    """Each input's place when they go step by step, and each step's size. Longer sequences come
+    first, so those still running are the top rows of the step before."""
+    step = positions(count, total)
+    rank = count.argsort(descending=True, stable=True).argsort()
+    sizes = step.bincount()
+    return (sizes.cumsum(0) - sizes)[step] + rank.repeat_interleave(count), sizes.tolist()
+
+
+# Operators of their own, because no compiler can trace a loop whose length is in the data.
+@torch.library.custom_op("sessgnn::gru", mutates_args=())
+def _recur(projected: Tensor, count: Tensor, weight: Tensor, bias: Tensor) -> tuple[Tensor, Tensor]:
+    """The states; and by step the reset, update and new gates, the state's share of the new gate,
+    and the state before."""
+    place, sizes = _step_order(count, len(projected))
+    width = weight.size(1)
+    inputs = projected.index_select(0, place.argsort())
+    states, kept = inputs.new_empty(len(inputs), width), inputs.new_empty(5, len(inputs), width)
+    start, before = 0, inputs.new_zeros(max(sizes, default=0), width)
+    for size in sizes:
+        rows, before = slice(start, start + size), before[:size]
+        from_state = (F.linear(before, weight, bias) if start else bias).chunk(3, dim=-1)
+        from_input = inputs[rows].chunk(3, dim=-1)
+        reset, update, new = kept[:3, rows]
+        torch.add(from_input[0], from_state[0], out=reset).sigmoid_()
+        torch.add(from_input[1], from_state[1], out=update).sigmoid_()
+        torch.addcmul(from_input[2], reset, from_state[2], out=new).tanh_()
+        kept[3, rows], kept[4, rows] = from_state[2], before
+        start, before = start + size, torch.lerp(new, before, update, out=states[rows])
+    return states.index_select(0, place), kept
+
+
+@torch.library.custom_op("sessgnn::gru_backward", mutates_args=())
+def _recur_backward(
+    grad: Tensor, count: Tensor, kept: Tensor, weight: Tensor
+) -> tuple[Tensor, Tensor, Tensor]:
+    place, sizes = _step_order(count, len(grad))
+    grad = grad.index_select(0, place.argsort())
+    reset, update, new, state_share, before = kept
+    by_new = (1 - update) * (1 - new * new)
+    by_state_share = by_new * reset
+    by_reset = by_state_share * state_share * (1 - reset)
+    by_update = (before - new) * update * (1 - update)
+    slopes = torch.stack([by_reset, by_update, by_state_share], dim=1)
+
+    start, later = len(grad), grad[:0]
+    for size in reversed(sizes):
+        start -= size
+        rows = slice(start, start + size)
+        grad[start : start + len(later)] += later
+        slopes[rows] *= grad[rows].unsqueeze(1)
+        if start:
+            later = torch.addmm(grad[rows] * update[rows], slopes[rows].flatten(1), weight)
+    first = max(sizes, default=0)  # The first step's state is all zeros.
+    grad_weight, grad_bias = slopes[first:].flatten(1).T @ before[first:], slopes.sum(0).flatten()
+    slopes[:, 2] = by_new * grad
+    return slopes.flatten(1).index_select(0, place), grad_weight, grad_bias
+
+
+@_recur.register_fake
+def _(projected: Tensor, count: Tensor, weight: Tensor, bias: Tensor) -> tuple[Tensor, Tensor]:
+    shape = (projected.size(0), weight.size(1))
+    return projected.new_empty(shape), projected.new_empty(5, *shape)
+
+
+@_recur_backward.register_fake
+def _(grad: Tensor, count: Tensor, kept: Tensor, weight: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    gates = weight.size(0)
+    return grad.new_empty(grad.size(0), gates), torch.empty_like(weight), weight.new_empty(gates)
+
+
+def _keep(ctx: Any, inputs: tuple[Tensor, ...], output: tuple[Tensor, Tensor]) -> None:
+    ctx.set_materialize_grads(False)
+    ctx.save_for_backward(inputs[1], output[1], inputs[2])
+
+
+def _gradients(ctx: Any, grad: Tensor, _: Tensor | None) -> tuple[Tensor | None, ...]:
+    grad_projected, grad_weight, grad_bias = _recur_backward(grad, *ctx.saved_tensors)
+    return grad_projected, None, grad_weight, grad_bias
+
+
+_recur.register_autograd(_gradients, setup_context=_keep)
