@@ -12,7 +12,7 @@ from benchmarks.timing import Contender
 from sessgnn.api import compose_config
 from sessgnn.data import ClickLog, Examples
 from sessgnn.evaluation import ModelScorer, rank_examples
-from sessgnn.models import build_model
+from sessgnn.models import SessionModel, build_model
 from sessgnn.training import Recipe, fit
 
 PlainBatch = tuple[list[list[int]], torch.Tensor]
@@ -20,10 +20,8 @@ _PLAIN_EVAL_BATCH = 100
 
 
 def recipe_of(*overrides: str) -> Recipe:
-    config = compose_config("protocol=full", "trainer.accelerator=cpu", *overrides)
-    config["trainer"]["progress"] = False
-    del config["data"]
-    return Recipe.from_config(config)
+    quiet = ["protocol=full", "trainer.accelerator=cpu", "trainer.progress=false"]
+    return Recipe.from_config(compose_config(*quiet, *overrides))
 
 
 class Arena:
@@ -44,6 +42,7 @@ class Arena:
 
     def our_evaluation(self, recipe: Recipe, count: int) -> Contender:
         model = build_model(recipe.model, self.num_items)
+        assert isinstance(model, SessionModel)
         model.observe(self.sessions)
         one_session = model.transform(self.test.select(torch.arange(1)).to_data())
         examples = self.test.select(torch.arange(len(self.test))[:count])

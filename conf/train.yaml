@@ -2,16 +2,23 @@ defaults:
   - runs
   - _self_
   - data: demo
-  - loss: softmax
+  - head: none
+  - blend: none
+  - loss: auto
   - aux: none
   - optimizer: adam
   - trainer: default
   - protocol: holdout
+  - logger: csv
   # After the groups whose choice a model may override.
   - model: sgnn_hn
   - optional tuned/model: ${model}_${data}
   - experiment: none
   - optional tuned/experiment: ${experiment}_${data}
+  - ablation: null
+  - study: null
+  - search: null
+  - launcher: null
 
 seed: 0
 batch_size: auto # 1024, or less if that makes under 200 steps an epoch.
@@ -19,5 +26,8 @@ eval_batch_size: 512 # Changes speed and memory, never a metric.
 precision: auto # auto, fp32 or bf16. auto takes bf16 where the hardware has it. Ranking is fp32.
 
 hydra:
+  callbacks:
+    sweep:
+      _target_: sessgnn.cli.sweeps.SweepKeeper
   help:
     header: "sessgnn train [-m] [GROUP=OPTION | KEY=VALUE]...: train, evaluate and save a model."

@@ -4,17 +4,21 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from sessgnn.api import fit
+    from sessgnn.api import create_model, fit, list_models
     from sessgnn.errors import SessgnnError
+    from sessgnn.models import register_model
     from sessgnn.recommender import Recommender
 
-__all__ = ["Recommender", "SessgnnError", "fit"]
+__all__ = ["Recommender", "SessgnnError", "create_model", "fit", "list_models", "register_model"]
 
 # Loaded on first use, so that the layers need only PyG and `--help` does not wait for torch.
 _MODULE_OF = {
     "Recommender": "sessgnn.recommender",
     "SessgnnError": "sessgnn.errors",
+    "create_model": "sessgnn.api",
     "fit": "sessgnn.api",
+    "list_models": "sessgnn.api",
+    "register_model": "sessgnn.models",
 }
 
 

@@ -1,9 +1,31 @@
 """The error that users see as a message instead of a traceback."""
 
+import re
+from pathlib import Path
+
 
 class SessgnnError(Exception):
     """A fault in the user's options, data or files. The message names the cause."""
 
     @classmethod
     def from_hydra(cls, error: Exception) -> "SessgnnError":
-        return cls(str(error).split("\nConfig search path:")[0].strip())
+        message = str(error).split("\nConfig search path:")[0].strip()
+        plugin = r"Could not find 'hydra/\w+/(joblib|submitit|ray|optuna)"
+        if found := re.search(plugin, message):
+            return cls.missing_extra(f"Hydra's {found[1]} plugin", found[1])
+        return cls(message)
+
+    @classmethod
+    def missing_extra(cls, feature: str, extra: str) -> "SessgnnError":
+        return cls(f"{feature} needs an extra: pip install 'sessgnn[{extra}]'")
+
+
+class FolderTaken(SessgnnError):
+    """The folder holds another run, which is not at fault and must stay as it is."""
+
+    @classmethod
+    def changed_data(cls, folder: Path, then: str, now: str) -> "FolderTaken":
+        return cls(
+            f"The data has changed since the run in {folder} (fingerprint {then}, now {now}), "
+            "which is never overwritten. Choose another folder, or remove this one."
+        )

@@ -23,7 +23,7 @@ def check_names(names: Iterable[str], known: Collection[str], prefix: str = "") 
             raise SessgnnError(f"Unknown option '{prefix}{name}'.{hint} Options here: {choices}.")
 
 
-def _check_options(
+def check_options(
     target: Callable[..., Any], options: Mapping[str, Any], group: str = "", **given: Any
 ) -> None:
     """Raises unless ``target(**given, **options)`` fits the names and annotations of ``target``.
@@ -53,7 +53,7 @@ def _check_options(
 
 def build(target: Callable[..., T], options: Mapping[str, Any], group: str = "", **given: Any) -> T:
     """Calls ``target(**given, **options)`` once the options fit its signature."""
-    _check_options(target, options, group, **given)
+    check_options(target, options, group, **given)
     try:
         return target(**given, **options)
     except ValueError as error:  # Layers and losses check their own ranges, without pydantic.

@@ -42,3 +42,17 @@ def tiny_run(tmp_path_factory):
     folder = tmp_path_factory.mktemp("run")
     main(["train", *TINY, f"hydra.run.dir={folder}"])
     return folder
+
+
+@pytest.fixture
+def in_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(autouse=True, scope="session")
+def one_thread():
+    """Tests run side by side, and a run repeats bit for bit only with as many threads."""
+    torch.set_num_threads(1)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("OMP_NUM_THREADS", "1")
+        yield

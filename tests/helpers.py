@@ -1,20 +1,28 @@
 import hashlib
+import json
 import pickle
 import subprocess
 import sys
+from copy import deepcopy
+from functools import cache
 from pathlib import Path
 
+import pytest
 import torch
 from hypothesis import strategies as st
 from torch_geometric.data import Data
 
 from sessgnn.api import compose_config
+from sessgnn.cli import main
+from sessgnn.models import MODELS, SessionModel
 from sessgnn.training import Recipe
 
 REPOSITORY = Path(__file__).parent.parent
 TINY_DATA = ["data.num_items=40", "data.num_sessions=300"]
-TINY_RECIPE = ["model.dim=16", "batch_size=64", "trainer.max_epochs=2", "trainer.accelerator=cpu"]
+SHORT = ["batch_size=64", "trainer.max_epochs=2", "trainer.accelerator=cpu"]
+TINY_RECIPE = ["model.dim=16", *SHORT]
 TINY = TINY_DATA + TINY_RECIPE
+NEURAL = [name for name, model in MODELS.items() if issubclass(model, SessionModel)]
 
 
 def session_lists(num_items=12, max_length=9):
@@ -39,10 +47,33 @@ def observing(model, num_items):
     return sessions
 
 
+_composed = cache(compose_config)
+
+
 def recipe_of(*overrides):
-    config = compose_config(*TINY_RECIPE, "trainer.progress=false", *overrides)
-    del config["data"]
+    config = deepcopy(_composed(*SHORT, "trainer.progress=false", *overrides))
+    if "dim" in config["model"] and not any("model.dim=" in item for item in overrides):
+        config["model"]["dim"] = 16
     return Recipe.from_config(config)
+
+
+def read(path):
+    return json.loads(path.read_text())
+
+
+def error_of(*arguments):
+    with pytest.raises(SystemExit) as stop:
+        main(list(map(str, arguments)))
+    assert str(stop.value.code).startswith("sessgnn: error: ")
+    return stop.value.code
+
+
+def outcome(run):
+    """All that must repeat, bit for bit."""
+    metrics = read(run / "metrics.json")
+    history = [(epoch["train"], epoch["valid"]) for epoch in metrics["history"]]
+    files = [(run / name).read_bytes() for name in ("model/weights.safetensors", "ranks.parquet")]
+    return metrics["valid"], metrics["test"], history, files
 
 
 def run_python(*arguments, python=sys.executable, **options):

@@ -14,3 +14,4 @@ attention: true
 values: both # What the readout sums: positioned (paper), inputs (authors' code) or both.
 similarity: cosine # centered_cosine, cosine or dot
 scale: 10.0
+fanout: 8 # Under the sampled softmax, the most edges that a node reads in one layer.

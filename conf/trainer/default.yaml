@@ -1,4 +1,5 @@
 accelerator: auto # auto, cpu or cuda
+devices: 1 # Processes that share each batch, with DDP: one for each GPU.
 max_epochs: 4
 max_steps: null
 shuffle: 0.2 # 0 keeps examples in time order; 1 shuffles them fully.

@@ -1,6 +1,7 @@
 """Training from Python, with the same configs as the command line."""
 
 from sessgnn.api.config import compose_config
-from sessgnn.api.experiment import fit, train_and_test
+from sessgnn.api.experiment import Experiment
+from sessgnn.api.functions import create_model, fit, list_models
 
-__all__ = ["compose_config", "fit", "train_and_test"]
+__all__ = ["Experiment", "compose_config", "create_model", "fit", "list_models"]

@@ -1,94 +1,117 @@
-import os
-import sys
 from collections.abc import Sequence
-from dataclasses import asdict
-from pathlib import Path
+from dataclasses import asdict, dataclass
 from time import perf_counter
 from typing import Any
 
+import polars as pl
 import torch
+from torch import Tensor
 
-from sessgnn import training
-from sessgnn.api.config import compose_config
-from sessgnn.data import ClickLog, LogFile
-from sessgnn.options import build
+from sessgnn.data import ClickLog, DataSource, build_source
+from sessgnn.errors import FolderTaken
+from sessgnn.evaluation import ranking_metrics
+from sessgnn.files import staged, write_json
 from sessgnn.recommender import Recommender, TrainedModel
+from sessgnn.runs import Config, RunFolder
+from sessgnn.training import Fitted, Recipe, Tracker, fit
 
 
-def fit(
-    clicks: Any,
-    model: str = "sgnn_hn",
-    *,
-    protocol: str = "holdout",
-    seed: int = 0,
-    overrides: Sequence[str] = (),
-    **data_options: Any,
-) -> Recommender:
-    """Trains on a click log as ``sessgnn train data=file`` does, and writes nothing.
+@dataclass(frozen=True)
+class Experiment:
+    """One whole run: training, then one test."""
 
-    Args:
-        clicks: A pandas or polars frame with a row for each click, or the path of a file.
-        model: A choice of the config group ``model``.
-        protocol: ``"holdout"`` or ``"full"``.
-        seed: Fixes weights, dropout and example order.
-        overrides: Any others, as on the command line, such as ``["trainer.max_epochs=8"]``.
-        **data_options: The keys of ``data=file``, such as ``item_col="sku"`` or ``test_days=0``.
+    config: Config
+    recipe: Recipe
+    source: DataSource
+    tracker: Tracker
 
-    Returns:
-        The model, with its validation and test results in ``metrics``.
-    """
-    overrides = [overrides] if isinstance(overrides, str) else overrides
-    choices = ["data=file", f"model={model}", f"protocol={protocol}", f"seed={seed}", *overrides]
-    config = compose_config(*choices)
-    options = {**config.pop("data"), "cache": False, **data_options}
-    is_path = isinstance(clicks, str | os.PathLike)
-    if is_path:
-        options["path"] = clicks
-    options = {
-        k: os.fspath(v) if isinstance(v, os.PathLike) else v
-        for k, v in options.items()
-        if k != "source"
-    }
-    recipe, source = training.Recipe.from_config(config), build(LogFile, options, "data")
+    @classmethod
+    def from_config(cls, config: Config) -> "Experiment":
+        """Checks every option, and reads no data."""
+        recipe, source = Recipe.from_config(config), build_source(config.get("data", {}))
+        return cls(config, recipe, source, Tracker(config.get("logger", {})))
 
-    log = source.load() if is_path else source.load_frame(clicks)
-    if recipe.trainer.progress:
-        print(*log.report.lines(), sep="\n", file=sys.stderr)
-    with torch.random.fork_rng(devices=[]):
-        return train_and_test(recipe, source.name, log, log.stats())
+    def run(self, log: ClickLog, stats: dict[str, Any]) -> Recommender:
+        """Writes nothing. The results are in the recommender's ``metrics``."""
+        fitted = fit(self.recipe, log)
+        recommender = self._recommender(fitted, stats)
+        self._test(recommender, fitted, log, stats)
+        return recommender
 
+    def run_in(
+        self, folder: RunFolder, log: ClickLog, stats: dict[str, Any], overrides: Sequence[str] = ()
+    ) -> Recommender:
+        """Goes on from whatever an earlier attempt left in ``folder``. Each file appears whole, and
+        the model is saved before it is tested, so that no fault there can lose it."""
+        folder.write_config(self.config)
+        folder.error.unlink(missing_ok=True)
+        with self.tracker.opened(folder.path, self.config):
+            fitted = fit(self.recipe, log, folder.checkpoint, self.tracker.log_epoch)
+            recommender = self._recommender(fitted, stats)
+            if folder.model.exists():
+                recommender = self._saved(folder, stats["fingerprint"])
+            else:
+                recommender.save(folder.model)
+            test_ranks = self._test(recommender, fitted, log, stats)
+            self.tracker.log({"test": recommender.metrics["test"]}, len(fitted.history))
 
-def train_and_test(
-    recipe: training.Recipe,
-    name: str,
-    log: ClickLog,
-    stats: dict[str, Any],
-    save_to: Path | None = None,
-) -> Recommender:
-    """One whole run. The model is saved before it is tested, so that no fault there can lose it."""
-    fitted = training.fit(recipe, log)
-    trained_on = {"name": name, "fingerprint": stats["fingerprint"]}
-    recommender = Recommender(
-        TrainedModel(fitted.model, recipe.model, fitted.item_ids, fitted.popularity, trained_on)
-    )
-    if save_to is not None:
-        recommender.save(save_to)
+        self._write_ranks(folder, log, {"valid": fitted.valid_ranks, "test": test_ranks})
+        write_json(folder.metrics, {**recommender.metrics, "overrides": list(overrides)})
+        folder.tidy()
+        return recommender
 
-    started = perf_counter()
-    tested = recipe.protocol.test and stats["test_examples"] > 0
-    recommender.metrics = {
-        "valid": fitted.chosen.valid,
-        "test": recommender.evaluate(log, recipe.eval_batch_size) if tested else {},
-        "data": stats,
-        "timing": {
-            "train_seconds": fitted.train_seconds,
-            "train_examples_per_second": fitted.examples_per_second,
-            "test_seconds": perf_counter() - started if tested else 0.0,
-            "device": recipe.device.type,
-            "precision": recipe.precision_used,
-        },
-        "batch_size": fitted.batch_size,
-        "epoch": fitted.chosen.epoch,
-        "history": [asdict(epoch) for epoch in fitted.history],
-    }
-    return recommender
+    def _recommender(self, fitted: Fitted, stats: dict[str, Any]) -> Recommender:
+        trained_on = {"name": self.source.name, "fingerprint": stats["fingerprint"]}
+        config = self.recipe.model
+        return Recommender(
+            TrainedModel(fitted.model, config, fitted.item_ids, fitted.popularity, trained_on)
+        )
+
+    def _saved(self, folder: RunFolder, fingerprint: str) -> Recommender:
+        recommender = Recommender.load(folder.model, self.recipe.device)
+        then = recommender.trained.trained_on["fingerprint"]
+        if then != fingerprint:
+            raise FolderTaken.changed_data(folder.path, then, fingerprint)
+        return recommender
+
+    def _test(
+        self, recommender: Recommender, fitted: Fitted, log: ClickLog, stats: dict[str, Any]
+    ) -> Tensor | None:
+        """Sets the recommender's ``metrics``, and returns the test ranks."""
+        recipe, started = self.recipe, perf_counter()
+        listed, ranks = torch.zeros(len(fitted.item_ids), dtype=torch.bool), None
+        if recipe.protocol.test and stats["test_examples"] > 0:
+            ranks = recommender.rank(log, recipe.eval_batch_size, listed)
+        recommender.metrics = {
+            "valid": fitted.chosen.valid,
+            "test": {} if ranks is None else ranking_metrics(ranks),
+            "coverage@20": None if ranks is None else int(listed.sum()) / listed.numel(),
+            "data": stats,
+            "timing": {
+                "train_seconds": fitted.train_seconds,
+                "train_examples_per_second": fitted.examples_per_second,
+                "valid_seconds": sum(epoch.valid_seconds for epoch in fitted.history),
+                "test_seconds": 0.0 if ranks is None else perf_counter() - started,
+                "device": recipe.device.type,
+                "precision": recipe.precision_used,
+                "threads": torch.get_num_threads(),
+            },
+            "batch_size": fitted.batch_size,
+            "loss": fitted.loss,
+            "epoch": fitted.chosen.epoch,
+            "history": [asdict(epoch) for epoch in fitted.history],
+        }
+        return ranks
+
+    def _write_ranks(
+        self, folder: RunFolder, log: ClickLog, splits: dict[str, Tensor | None]
+    ) -> None:
+        log = log.hold_out(self.recipe.protocol.valid_fraction)
+        frames = [
+            log.describe(split).with_columns(split=pl.lit(split), rank=ranks.int().numpy())
+            for split, ranks in splits.items()
+            if ranks is not None
+        ]
+        if frames:
+            with staged(folder.ranks) as draft:
+                pl.concat(frames).write_parquet(draft)

@@ -3,7 +3,7 @@ from functools import partial
 from pathlib import Path
 from time import perf_counter
 
-from sessgnn.cli.jobs import Config, run_jobs, write_config
+from sessgnn.cli.jobs import Config, run_jobs
 from sessgnn.errors import SessgnnError
 
 
@@ -27,7 +27,9 @@ def _evaluate(model: Path, config: Config, folder: Path) -> None:
     from sessgnn.files import write_json
     from sessgnn.options import build
     from sessgnn.recommender import Recommender
+    from sessgnn.runs import RunFolder
 
+    RunFolder(folder).refuse_any()
     options = dict(config)
     source = build_source(options.pop("data"))
     settings = build(EvaluationSettings, options)
@@ -47,7 +49,7 @@ def _evaluate(model: Path, config: Config, folder: Path) -> None:
     test = recommender.evaluate(log, settings.eval_batch_size)
     timing = {"test_seconds": perf_counter() - started}
 
-    write_config(config, folder)
+    RunFolder(folder).write_config(config)
     write_json(
         folder / "metrics.json",
         {"test": test, "data": stats, "timing": timing, "model": str(model.absolute())},

@@ -17,15 +17,22 @@ from sessgnn.errors import SessgnnError
 
 Config = dict[str, Any]
 
+# ValueErrors: Hydra's for a number given to a config group, Optuna's when every trial has failed.
+_PLAIN_ERRORS = ("Config group override", "No trials are completed")
 
-def run_jobs(job: Callable[[Config, Path], None], command: str, arguments: list[str]) -> None:
+
+class Stop(BaseException):
+    """Carries a message out of a Hydra callback, where an ``Exception`` is only a warning."""
+
+
+def run_jobs(job: Callable[[Config, Path], Any], command: str, arguments: list[str]) -> None:
     """Calls ``job(config, folder)`` for each config that ``arguments`` compose."""
 
     @hydra.main(config_path="pkg://sessgnn.conf", config_name=command, version_base="1.3")
-    def task(composed: DictConfig) -> None:
+    def task(composed: DictConfig) -> Any:
         folder = Path(HydraConfig.get().runtime.output_dir)
         try:
-            _run_in(folder, job, composed)
+            return job(resolve(composed), folder)
         finally:
             with suppress(OSError):  # Succeeds only if the job failed before it wrote anything.
                 folder.rmdir()
@@ -36,8 +43,11 @@ def run_jobs(job: Callable[[Config, Path], None], command: str, arguments: list[
     os.environ["HYDRA_FULL_ERROR"] = "1"
     try:
         task()
-    except (HydraException, OmegaConfBaseException) as error:
-        if wants_traceback:
+    except Stop as stop:
+        raise SessgnnError(str(stop)) from None
+    except (HydraException, OmegaConfBaseException, ValueError) as error:
+        is_ours = type(error) is ValueError and not str(error).startswith(_PLAIN_ERRORS)
+        if wants_traceback or is_ours:
             raise
         raise SessgnnError.from_hydra(error) from None
     finally:
@@ -46,15 +56,7 @@ def run_jobs(job: Callable[[Config, Path], None], command: str, arguments: list[
             del os.environ["HYDRA_FULL_ERROR"]
 
 
-def _run_in(folder: Path, job: Callable[[Config, Path], None], composed: DictConfig) -> None:
-    for result in ("model", "metrics.json", "stats.json", "clicks.parquet"):
-        if (folder / result).exists():
-            raise SessgnnError(
-                f"{folder} already holds a result ({result}), which is never overwritten. "
-                "Choose another folder, or remove this one."
-            )
-    job(cast(Config, OmegaConf.to_container(composed, resolve=True, throw_on_missing=True)), folder)
-
-
-def write_config(config: Config, folder: Path) -> None:
-    (folder / "config.yaml").write_text(OmegaConf.to_yaml(config), encoding="utf-8")
+def resolve(composed: DictConfig) -> Config:
+    """As plain values, without Hydra's own settings."""
+    own = OmegaConf.masked_copy(composed, [str(key) for key in composed if key != "hydra"])
+    return cast(Config, OmegaConf.to_container(own, resolve=True, throw_on_missing=True))

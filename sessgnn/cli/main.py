@@ -11,11 +11,13 @@ _COMMANDS = {
     "prepare": "show and write the data that training would see",
     "evaluate": "score a saved model on a dataset's test sessions",
     "recommend": "rank the next item for a session, with a saved model",
+    "report": "compare the runs of a sweep: tables, paired tests and plots",
 }
 _EXAMPLES = """examples:
   sessgnn train                                  (a synthetic demo, offline)
   sessgnn train data=diginetica model=sgnn_hn
   sessgnn train -m model/layer=star,ggnn seed=0,1,2
+  sessgnn report SWEEP_DIR
   sessgnn evaluate RUN/model data=diginetica
   sessgnn recommend RUN/model 282 4511 -k 10
 

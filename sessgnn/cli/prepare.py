@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from sessgnn.cli.jobs import Config, run_jobs, write_config
+from sessgnn.cli.jobs import Config, run_jobs
 
 
 def run(arguments: list[str]) -> None:
@@ -12,7 +12,9 @@ def _prepare(config: Config, folder: Path) -> None:
     from sessgnn.data import ProtocolSettings, build_source
     from sessgnn.files import staged, write_json
     from sessgnn.options import build, check_names
+    from sessgnn.runs import RunFolder
 
+    RunFolder(folder).refuse_any()
     check_names(config, ["data", "protocol"])
     protocol = build(ProtocolSettings, config.get("protocol", {}), "protocol")
     source = build_source(config.get("data", {}))
@@ -20,7 +22,7 @@ def _prepare(config: Config, folder: Path) -> None:
     log = source.load().hold_out(protocol.valid_fraction)
     stats = log.stats()
     show_data(source.name, stats, log.report)
-    write_config(config, folder)
+    RunFolder(folder).write_config(config)
     with staged(folder / "clicks.parquet") as draft:
         log.clicks.cast({"split": str}).write_parquet(draft, compression="lz4")
     write_json(folder / "stats.json", stats)

@@ -1,40 +1,128 @@
+import gc
+import json
 import shlex
+import sys
+from functools import lru_cache, partial
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
+from uuid import uuid4
 
-from sessgnn.cli.jobs import Config, run_jobs, write_config
+from hydra.core.hydra_config import HydraConfig
+
+from sessgnn.cli.jobs import Config, run_jobs
+from sessgnn.cli.sweeps import as_trial, is_search
+from sessgnn.errors import FolderTaken, SessgnnError
+
+if TYPE_CHECKING:
+    from sessgnn.api import Experiment
+    from sessgnn.data import ClickLog
+    from sessgnn.runs import RunFolder
 
 
 def run(arguments: list[str]) -> None:
-    run_jobs(_train, "train", arguments)
+    try:
+        run_jobs(partial(_job, uuid4().hex), "train", arguments)
+    finally:
+        _load.cache_clear()
 
 
-def _train(config: Config, folder: Path) -> None:
-    from sessgnn.api import train_and_test
-    from sessgnn.cli.display import show_data, show_metrics
+def _job(command_id: str, config: Config, path: Path) -> float | None:
+    """Returns the validation metric, for a search. In a sweep, a failure ends only this job."""
+    from sessgnn.runs import RunFolder, describe
+
+    hydra, folder = HydraConfig.get(), RunFolder(path)
+    searching, sweeping = is_search(hydra), hydra.mode.name == "MULTIRUN"  # type: ignore[union-attr]
+    config = as_trial(config) if searching else config
+    try:
+        metrics = _train(command_id, config, folder, list(hydra.overrides.task))
+    except Exception as error:
+        is_own = not isinstance(error, FolderTaken) and not folder.metrics.exists()
+        if is_own and (sweeping or folder.config.exists()):
+            folder.write_error(error)
+        if not sweeping:
+            raise
+        print(f"sessgnn: job {path} failed: {describe(error)}", file=sys.stderr, flush=True)
+        # A search marks the trial as failed and goes on. A grid raises once all jobs have run.
+        if searching or not is_own:
+            raise SessgnnError(describe(error)) from None
+        return None
+    finally:
+        if sweeping:
+            gc.collect()  # A trainer is a cycle, which would hold its model through the next job.
+    return metrics.get("valid", {}).get(config["trainer"]["monitor"])
+
+
+def _train(
+    command_id: str, config: Config, folder: "RunFolder", overrides: list[str]
+) -> dict[str, Any]:
+    from sessgnn.api import Experiment
+    from sessgnn.training import Place, fit
+
+    experiment = Experiment.from_config(config)
+    experiment.recipe.check_hardware()
+    place = Place.under_torchrun() or Place()
+    if place.size > 1 and place.size != experiment.recipe.trainer.devices:
+        raise SessgnnError(f"torchrun started {place.size} processes: set trainer.devices to that.")
+    folder.refuse_another(config)
+    log, stats = _load(command_id, json.dumps(config["data"]))
+
+    if place.rank > 0:
+        if not folder.metrics.exists():
+            fit(experiment.recipe, log, folder.checkpoint)
+        return {}
+    with folder.locked():
+        folder.refuse_another(config)  # Again, as another run may have come while data loaded.
+        if not folder.metrics.exists():
+            return _train_in(folder, experiment, log, stats, overrides)
+        return _finished(folder, stats["fingerprint"])
+
+
+@lru_cache(maxsize=1)
+def _load(command_id: str, options: str) -> tuple["ClickLog", dict[str, Any]]:
+    """The jobs of one command share a log, which never changes."""
     from sessgnn.data import build_source
-    from sessgnn.files import write_json
-    from sessgnn.training import Recipe
 
-    recipe = Recipe.from_config({key: value for key, value in config.items() if key != "data"})
-    source = build_source(config.get("data", {}))
+    log = build_source(json.loads(options)).load()
+    return log, log.stats()
 
-    log = source.load()
-    stats = log.stats()
-    show_data(source.name, stats, log.report)
+
+def _finished(folder: "RunFolder", fingerprint: str) -> dict[str, Any]:
+    from sessgnn.cli.display import show_metrics
+
+    metrics = folder.read_metrics()
+    if metrics["data"]["fingerprint"] != fingerprint:
+        raise FolderTaken.changed_data(folder.path, metrics["data"]["fingerprint"], fingerprint)
+    folder.tidy()
+    print(f"Skipped: {folder.path} already holds this run, finished.")
+    show_metrics({split: metrics[split] for split in ("valid", "test")})
+    return metrics
+
+
+def _train_in(
+    folder: "RunFolder",
+    experiment: "Experiment",
+    log: "ClickLog",
+    stats: dict[str, Any],
+    overrides: list[str],
+) -> dict[str, Any]:
+    from sessgnn.cli.display import show_data, show_metrics
+
+    recipe = experiment.recipe
+    show_data(experiment.source.name, stats, log.report)
     print(
         f"Training {recipe.model['name']} on {recipe.device.type} in {recipe.precision_used}, "
         f"protocol {recipe.protocol.name}, seed {recipe.seed}",
         flush=True,
     )
-    write_config(config, folder)
-    recommender = train_and_test(recipe, source.name, log, stats, save_to=folder / "model")
+    recommender = experiment.run_in(folder, log, stats, overrides)
     metrics, timing = recommender.metrics, recommender.metrics["timing"]
-    write_json(folder / "metrics.json", metrics)
 
     show_metrics({split: metrics[split] for split in ("valid", "test")})
-    example = ["sessgnn", "recommend", str(folder / "model"), *recommender.item_ids[:2]]
+    example = ["sessgnn", "recommend", str(folder.model), *recommender.item_ids[:2]]
     print(
         f"Trained for {timing['train_seconds']:.0f} s at "
         f"{timing['train_examples_per_second']:,.0f} examples/s; kept epoch {metrics['epoch']}. "
-        f"Saved in {folder}\nTry: {shlex.join(example)}"
+        f"Saved in {folder.path}\nTry: {shlex.join(example)}",
+        flush=True,
     )
+    return metrics

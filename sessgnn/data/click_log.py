@@ -85,8 +85,7 @@ class ClickLog:
 
         This is a model's catalogue: no validation or test click has any bearing on it.
         """
-        counts = self._rows("train").group_by("item", maintain_order=True).len()
-        return counts["item"].to_list(), _to_tensor(counts["len"])
+        return self._counts["item"].to_list(), _to_tensor(self._counts["len"])
 
     def sessions(self, split: str, item_ids: Sequence[str]) -> Data:
         """A split as ``Data(clicks, length)``, each item coded by its place in ``item_ids``."""
@@ -97,6 +96,22 @@ class ClickLog:
     def examples(self, split: str, item_ids: Sequence[str]) -> Examples:
         sessions = self.sessions(split, item_ids)
         return Examples.from_sessions(sessions.clicks, sessions.length, self.min_prefix)
+
+    def describe(self, split: str) -> pl.DataFrame:
+        """A row for each of ``examples(split)``: its ``session``, counted from 0; the ``length`` of
+        its prefix; whether its target is a ``repeat``; and that target's ``popularity``, in clicks
+        of the split ``train``."""
+        lengths = self._lengths(split).numpy()
+        session = np.repeat(np.arange(len(lengths), dtype=np.int32), lengths)
+        length = np.arange(len(session)) - np.repeat(lengths.cumsum() - lengths, lengths)
+        return (
+            self._rows(split)
+            .select("item", session=session, length=length.astype(np.int32))
+            .with_columns(repeat=~pl.struct("session", "item").is_first_distinct())
+            .filter(pl.col("length") >= self.min_prefix)
+            .join(self._counts, on="item", how="left", maintain_order="left")
+            .select("session", "length", "repeat", popularity=pl.col("len").fill_null(0))
+        )
 
     def stats(self) -> dict[str, Any]:
         """Counts that identify the data. Validation counts as training, under any protocol."""
@@ -127,6 +142,10 @@ class ClickLog:
                 digest.update(numbers.numpy().astype("<i8", copy=False).data)
             digest.update(items.str.join("").cast(pl.Binary).item())
         return digest.hexdigest()[:16]
+
+    @cached_property
+    def _counts(self) -> pl.DataFrame:
+        return self._rows("train").group_by("item", maintain_order=True).len()
 
     @cached_property
     def _opens(self) -> np.ndarray:

@@ -1,10 +1,12 @@
-"""Scores, ranks and metrics. Always fp32."""
+"""Scores, ranks and metrics. Never in less than fp32."""
 
-from sessgnn.evaluation.metrics import CUTOFFS, METRIC_NAMES, ranking_metrics
+from sessgnn.evaluation.metrics import ranking_metrics
 from sessgnn.evaluation.ranks import MISS, rank_examples, rank_targets
 from sessgnn.evaluation.scorer import BatchScores, ModelScorer, Scorer
+from sessgnn.evaluation.scorers import scorer_for
 from sessgnn.evaluation.settings import EvaluationSettings
 from sessgnn.evaluation.top import top_items
+from sessgnn.gains import CUTOFFS, METRIC_NAMES
 
 __all__ = [
     "CUTOFFS",
@@ -17,5 +19,6 @@ __all__ = [
     "rank_examples",
     "rank_targets",
     "ranking_metrics",
+    "scorer_for",
     "top_items",
 ]

@@ -1,9 +1,7 @@
 from torch import Tensor
 
 from sessgnn.errors import SessgnnError
-
-CUTOFFS = (5, 10, 20)
-METRIC_NAMES = tuple(f"{name}@{k}" for name in ("hr", "mrr", "ndcg") for k in CUTOFFS)
+from sessgnn.gains import METRIC_NAMES, gains
 
 
 def ranking_metrics(ranks: Tensor) -> dict[str, float]:
@@ -16,10 +14,5 @@ def ranking_metrics(ranks: Tensor) -> dict[str, float]:
     """
     if ranks.numel() == 0:
         raise SessgnnError("There are no examples to evaluate on.")
-    ranks = ranks.double()
-    gains = {"hr": ranks.new_ones(()), "mrr": 1 / ranks, "ndcg": 1 / (ranks + 1).log2()}
-    return {
-        f"{name}@{k}": float((gain * (ranks <= k)).mean())
-        for name, gain in gains.items()
-        for k in CUTOFFS
-    }
+    values = ranks.cpu().numpy()
+    return {name: float(gains(values, name).mean()) for name in METRIC_NAMES}

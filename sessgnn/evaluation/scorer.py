@@ -1,11 +1,13 @@
 from collections.abc import Callable
+from copy import copy
+from dataclasses import replace
 from typing import Protocol
 
 import torch
 from torch import Tensor
 from torch_geometric.data import Data
 
-from sessgnn.compute import inner_products
+from sessgnn.compute import Encoding, add_bonus_, inner_products
 from sessgnn.errors import SessgnnError
 from sessgnn.models import SessionModel
 
@@ -35,27 +37,33 @@ class ModelScorer:
         self._items: Tensor | None = None
 
     def __call__(self, sessions: Data) -> BatchScores:
-        queries, items = self.encode(sessions)
+        encoding = self.encode(sessions)
+        queries, items = encoding.queries(), encoding.items
 
+        @torch.no_grad()
         def scores(which: slice | Tensor) -> Tensor:
             with torch.autocast(self.device.type, enabled=False):
-                return inner_products(queries, items[which])
+                block = inner_products(queries, items[which])
+                if encoding.interaction is not None:
+                    block += encoding.interaction(items[which])
+            return block if encoding.bonus is None else add_bonus_(block, encoding.bonus, which)
 
         return scores
 
-    def encode(self, sessions: Data) -> tuple[Tensor, Tensor]:
-        """The sessions' and the items' vectors, whose dot products are the scores."""
+    def encode(self, sessions: Data) -> Encoding:
+        """The model's encoding, with the items normalised once for all batches."""
         # Dropout off, and the mode put back, since validation interrupts training.
         was_training = self.model.training
         if was_training:
             self.model.eval()
         try:
             with torch.no_grad(), torch.autocast(self.device.type, enabled=False):
-                graph = self.model.transform(sessions)
-                encoding = self.model(graph if self.device.type == "cpu" else graph.to(self.device))
+                if self.device.type != "cpu":
+                    sessions = copy(sessions).to(self.device)
+                encoding = self.model(self.model.transform(sessions))
                 if self._items is None:
                     self._items = encoding.item_vectors().detach()
-                return encoding.queries(), self._items
+                return replace(encoding, items=self._items, items_normalized=True)
         finally:
             if was_training:
                 self.model.train()

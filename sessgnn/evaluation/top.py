@@ -1,8 +1,50 @@
+import math
+
 import torch
 from torch import Tensor
 
 from sessgnn.compute import catalogue_chunks
 from sessgnn.evaluation.scorer import BatchScores, refuse_nan
+
+# Below this many scores, the calls that narrow a block down cost more than they save.
+_MIN_ENTRIES_TO_NARROW = 1 << 17
+
+
+class RunningTop:
+    """The best ``k`` scores of each row and their items, over the chunks seen so far."""
+
+    def __init__(self, k: int) -> None:
+        self.k = k
+        self._values: list[Tensor] = []
+        self._items: list[Tensor] = []
+
+    def add(self, block: Tensor, start: int) -> None:
+        values, columns = _top(block, min(self.k, block.size(1)))
+        self._values.append(values)
+        self._items.append(columns + start)
+
+    def result(self) -> tuple[Tensor, Tensor]:
+        if len(self._values) == 1:
+            return self._values[0], self._items[0]
+        values = torch.cat(self._values, 1)
+        best, place = values.topk(min(self.k, values.size(1)))
+        return best, torch.cat(self._items, 1).gather(1, place)
+
+
+def _top(block: Tensor, k: int) -> tuple[Tensor, Tensor]:
+    """``topk``, which is slow on a CPU, over only the k groups of columns with the best maxima."""
+    width = block.size(1)
+    size = math.isqrt(width // k)
+    if not block.is_cpu or size < 4 or block.numel() < _MIN_ENTRIES_TO_NARROW:
+        values, columns = block.topk(k)
+        return values, columns
+    groups = width // size
+    maxima = block[:, : groups * size].unflatten(1, (size, groups)).amax(1)
+    best = maxima.topk(k, sorted=False).indices
+    members = (best.unsqueeze(2) + groups * torch.arange(size)).flatten(1)
+    columns = torch.cat([members, torch.arange(groups * size, width).expand(len(block), -1)], 1)
+    values, place = block.gather(1, columns).topk(k)
+    return values, columns.gather(1, place)
 
 
 def top_items(
@@ -18,7 +60,7 @@ def top_items(
     Items in the mask ``blocked [N]``, and the (row, item) pairs in ``seen``, score minus infinity.
     """
     rows, num_items = shape
-    values, items = [], []
+    top = RunningTop(k)
     for chunk in catalogue_chunks(num_items, rows, device):
         block = scores(chunk)
         if blocked is not None:
@@ -26,12 +68,7 @@ def top_items(
         if seen is not None:
             here = (seen[1] >= chunk.start) & (seen[1] < chunk.stop)
             block[seen[0][here], seen[1][here] - chunk.start] = -torch.inf
-        top = block.topk(min(k, block.size(1)))
-        values.append(top.values)
-        items.append(top.indices + chunk.start)
-    best, best_items = values[0], items[0]
-    if len(values) > 1:
-        best, place = torch.cat(values, 1).topk(min(k, num_items))
-        best_items = torch.cat(items, 1).gather(1, place)
+        top.add(block, chunk.start)
+    best, best_items = top.result()
     refuse_nan(best)  # topk puts NaN first.
     return best, best_items

@@ -1,6 +1,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Annotated, ClassVar
+from typing import Annotated
 
 from pydantic import Field
 from torch.nn import LayerNorm, Module, init
@@ -12,19 +12,33 @@ Width = Annotated[int, Field(ge=2, le=8192)]
 Depth = Annotated[int, Field(ge=1, le=100)]
 Length = Annotated[int, Field(ge=1, le=10_000)]
 Scale = Annotated[float, Field(gt=0)]
+Rate = Annotated[float, Field(ge=0, lt=1)]
 
 
-class SessionModel(Module, ABC):
-    """A model that only encodes. Losses, ranking and saving are shared by all of them."""
+class Model(Module):
+    """Anything that can be fitted, saved and ranked with. Its state is its ``state_dict``."""
+
+    def observe(self, sessions: Data) -> None:
+        """Called once before training, with the training sessions as ``Data(clicks, length)``."""
+
+
+class SessionModel(Model, ABC):
+    """A neural model that only encodes. Losses, ranking and saving are shared by all of them."""
 
     transform: Callable[[Data], Data]
     """Turns ``Data(clicks, length)`` into what ``forward`` takes."""
 
-    has_views: ClassVar[bool] = False
+    dim: int
+    """The width of its encodings' vectors."""
+
+    has_views: bool = False
     """Whether its encodings have the ``views`` that auxiliary losses need."""
 
-    def observe(self, sessions: Data) -> None:
-        """Called once before training, with the training sessions as ``Data(clicks, length)``."""
+    has_interaction: bool = False
+    """Whether its encodings have an ``interaction``."""
+
+    takes_samples: bool = False
+    """Whether, given a graph with the ascending ids ``catalogue``, it encodes only those items."""
 
     @abstractmethod
     def forward(self, graph: Data) -> Encoding:

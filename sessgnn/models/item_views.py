@@ -1,14 +1,16 @@
 """The catalogue-wide graphs that ``model/layer`` chooses between for COTREC and DHCN."""
 
 from abc import ABC, abstractmethod
-from typing import Literal
+from typing import Literal, cast
 
 from torch import Tensor
 from torch.nn import Module, ModuleList
 from torch_geometric.data import Data
 
 from sessgnn.data import Examples
+from sessgnn.models.neighbourhood import HopSampler
 from sessgnn.nn import ItemGraphConv, SessionHypergraphConv
+from sessgnn.nn.weighted_sum import Hop, WeightedSumConv
 from sessgnn.transforms import ToHypergraph, ToItemGraph
 
 
@@ -23,6 +25,26 @@ class ItemView(Module, ABC):
         self.convs = ModuleList(convs)
         self.register_buffer("edge_index", None, persistent=False)
         self.register_buffer("edge_weight", None, persistent=False)
+        self._samplers: list[HopSampler] = []
+
+    def neighbourhood(
+        self, table: Tensor, items: Tensor, fanout: int
+    ) -> tuple[Tensor, list[tuple[list[Hop], Tensor]]]:
+        """What the ascending ``items`` need: the rows of ``table`` to start from, and for each
+        layer its hops and the nodes that they give, among which are the items."""
+        if not self._samplers or self._samplers[0].weight.device != table.device:
+            conv = cast(WeightedSumConv, self.convs[0])
+            whole = conv.prepare(table, self.edge_index, self.edge_weight)
+            self._samplers = [HopSampler(hop) for hop in whole]
+        nodes, layers = items, []
+        for _ in self.convs:
+            hops, given = [], nodes
+            for sampler in reversed(self._samplers):
+                also = items if sampler is self._samplers[0] else items[:0]
+                hop, nodes = sampler.sample(nodes, also, fanout)
+                hops.append(hop)
+            layers.append((hops[::-1], given))
+        return nodes, layers[::-1]
 
     @abstractmethod
     def observe(self, sessions: Data, num_items: int) -> None:

@@ -1,28 +1,26 @@
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
 import torch
-from pydantic import Field
 from torch import Tensor
 from torch.nn import ModuleList, Parameter
 from torch_geometric.data import Data
 from torch_geometric.utils import scatter
 
-from sessgnn import compute
-from sessgnn.compute import Encoding, Similarity, gather_rows, normalize, product_dtype
-from sessgnn.models.base import Depth, Length, Scale, SessionModel, Width
-from sessgnn.models.shapes import round_up_stars
+from sessgnn.compute import Similarity
+from sessgnn.models.base import Depth, Length, Rate, Scale, Width
+from sessgnn.models.embedding import EmbeddingModel, add_positions
 from sessgnn.nn import GatedSessionConv, Highway, SelfAttentionConv, StarGraphConv, StarReadout
 from sessgnn.options import build, look_up
-from sessgnn.transforms import ToStarGraph, indexing
+from sessgnn.transforms import ToStarGraph
 
 LAYERS = {"star": StarGraphConv, "ggnn": GatedSessionConv, "self_attention": SelfAttentionConv}
 
 
-class SGNNHN(SessionModel):
+class SGNNHN(EmbeddingModel):
     """SGNN-HN, from Pan, Cai, Chen, Chen and de Rijke, `"Star Graph Neural Networks for
     Session-based Recommendation" <https://doi.org/10.1145/3340531.3412014>`_, CIKM 2020.
 
-    The defaults here are the paper's model, but with a sigmoid on the gate.
+    Departures: a sigmoid on the gate, as in the authors' code. The other defaults are the paper's;
     ``conf/model/sgnn_hn.yaml`` holds our recipe.
 
     Args:
@@ -41,6 +39,8 @@ class SGNNHN(SessionModel):
         scale: The factor from similarity to logit.
     """
 
+    linear_in_length = True
+
     def __init__(
         self,
         num_items: int,
@@ -52,22 +52,16 @@ class SGNNHN(SessionModel):
         max_length: Length = 10,
         positions: Literal["forward", "reversed", "none"] = "forward",
         normalize_inputs: bool = False,
-        dropout: Annotated[float, Field(ge=0, lt=1)] = 0.0,
+        dropout: Rate = 0.0,
         similarity: Similarity = "centered_cosine",
         scale: Scale = 12.0,
     ) -> None:
-        super().__init__()
-        self.transform = ToStarGraph(max_length)
+        transform = ToStarGraph(max_length)
+        super().__init__(num_items, dim, transform, dropout, similarity, scale, normalize_inputs)
         self.num_layers = num_layers
         self.positions = positions
-        self.normalize_inputs = normalize_inputs
-        self.similarity = similarity
-        self.scale = scale
-
-        self.item_embedding = Parameter(torch.empty(num_items, dim))
         if positions != "none":
             self.position_embedding = Parameter(torch.empty(max_length, dim))
-        self.dropout = dropout
         layer_class, options = look_up(LAYERS, layer or {"name": "star"}, "model.layer")
         self.layers = ModuleList(
             build(layer_class, options, "model.layer", channels=dim)
@@ -78,29 +72,15 @@ class SGNNHN(SessionModel):
 
         self.initialize(dim)
 
-    def forward(self, graph: Data) -> Encoding:
-        batch_size = graph.click_count.size(0)
-        graph = round_up_stars(graph)
-        embedded, items = gather_rows(self.item_embedding, graph.x)
-        if self.normalize_inputs:
-            embedded = normalize(embedded, self.similarity)
-        if self.training:
-            embedded = compute.dropout(embedded, self.dropout)
-        embedded = embedded.to(product_dtype(embedded))  # Once, not in each of its five users.
-
-        x, star = self._propagate(embedded, graph)
+    def encode(self, x: Tensor, graph: Data) -> Tensor:
+        satellites, star = self._propagate(x, graph)
         if self.highway is not None:
-            x = self.highway(embedded, x)
-        clicks = x.index_select(0, graph.click_index)
+            satellites = self.highway(x, satellites)
+        clicks, count = satellites.index_select(0, graph.click_index), graph.click_count
         if self.positions != "none":
-            position = indexing.positions(
-                graph.click_count, len(clicks), self.positions == "reversed"
-            )
-            position = position.clamp(max=len(self.position_embedding) - 1)  # For the filler.
-            clicks = clicks + self.position_embedding.to(clicks.dtype).index_select(0, position)
-
-        session = self.readout(clicks, graph.click_count, star)
-        return Encoding(session[:batch_size], items, self.similarity, self.scale)
+            reverse = self.positions == "reversed"
+            clicks = add_positions(clicks, count, self.position_embedding, reverse)
+        return self.readout(clicks, count, star)
 
     def _propagate(self, x: Tensor, graph: Data) -> tuple[Tensor, Tensor]:
         star = None

@@ -1,47 +1,45 @@
-"""Under CPU autocast, appends a filler session that rounds up a batch's nodes and clicks.
+"""Under CPU autocast, appends filler sessions that round up a batch's nodes and clicks.
 
 oneDNN compiles and keeps a bf16 kernel for every new shape, and no two batches have the same:
 that costs as much as the encoder itself, and hundreds of megabytes. The filler touches no other
-session, and the model drops its row.
+session, and the model drops its rows.
 """
+
+from copy import copy
 
 import torch
 import torch.nn.functional as F
+from torch import Tensor
 from torch_geometric.data import Data
 
 # At most an eighth more, and usually a sixteenth.
 _SIGNIFICANT_BITS = 4
+_SESSIONS_PER_FILLER = 32
 
 
-def round_up_sequences(batch: Data) -> Data:
-    """For the output of ``ToClickSequence``."""
-    if not _needs_rounding(batch):
-        return batch
-    extra = _filler(batch.x.size(0))
-    return Data(
-        x=F.pad(batch.x, (0, extra)), click_count=F.pad(batch.click_count, (0, 1), value=extra)
-    )
-
-
-def round_up_stars(graph: Data) -> Data:
-    """For the output of ``ToStarGraph``."""
-    if not _needs_rounding(graph):
+def round_up(graph: Data, spread: bool = False) -> Data:
+    """For the output of ``ToClickSequence`` or of a transform built on it. With ``spread``, the
+    filler is many short sessions and not one long one."""
+    if not (graph.x.is_cpu and torch.is_autocast_enabled("cpu")):
         return graph
-    nodes, clicks = graph.x.size(0), graph.click_index.size(0)
-    extra_nodes, extra_clicks = _filler(nodes), _filler(clicks)
-    return Data(
-        x=F.pad(graph.x, (0, extra_nodes)),
-        edge_index=graph.edge_index,
-        star_index=F.pad(graph.star_index, (0, extra_nodes), value=graph.click_count.size(0)),
-        click_index=F.pad(graph.click_index, (0, extra_clicks), value=nodes),
-        click_count=F.pad(graph.click_count, (0, 1), value=extra_clicks),
-    )
+    size, nodes = graph.click_count.size(0), graph.x.size(0)
+    fillers = 1 + size // _SESSIONS_PER_FILLER if spread else 1
+    node_count = click_count = _filler_sizes(nodes, fillers)
+    padded = copy(graph)
+    padded.x = F.pad(graph.x, (0, int(node_count.sum())))
+    if "click_index" in graph:
+        click_count = _filler_sizes(graph.click_index.size(0), fillers)
+        first_node = nodes + node_count.cumsum(0) - node_count
+        filler_clicks = first_node.repeat_interleave(click_count)
+        padded.click_index = torch.cat([graph.click_index, filler_clicks])
+    for key in ("batch", "star_index"):
+        if key in graph:
+            padded[key] = torch.cat([graph[key], size + torch.repeat_interleave(node_count)])
+    padded.click_count = torch.cat([graph.click_count, click_count])
+    return padded
 
 
-def _needs_rounding(batch: Data) -> bool:
-    return batch.x.is_cpu and torch.is_autocast_enabled("cpu")
-
-
-def _filler(size: int) -> int:
+def _filler_sizes(size: int, fillers: int) -> Tensor:
     step = 1 << max(size.bit_length() - _SIGNIFICANT_BITS, 0)
-    return step - size % step
+    total = fillers + -(size + fillers) % step
+    return total // fillers + (torch.arange(fillers) < total % fillers)

@@ -1,5 +1,7 @@
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
+from itertools import accumulate, islice
 from typing import Any, ClassVar
 
 import torch
@@ -20,8 +22,9 @@ from sessgnn.compute import (
     widen,
 )
 from sessgnn.models.base import Depth, Length, Scale, SessionModel, Width
+from sessgnn.models.embedding import places
 from sessgnn.models.item_views import ITEM_VIEWS
-from sessgnn.models.shapes import round_up_sequences
+from sessgnn.models.shapes import round_up
 from sessgnn.nn import SessionGraphConv, SoftAttentionReadout
 from sessgnn.nn.soft_attention_readout import ReadoutValues
 from sessgnn.options import build, look_up
@@ -47,9 +50,11 @@ class TwoViewModel(SessionModel):
         values: What the readout sums: see :class:`SoftAttentionReadout`.
         similarity: How a session vector and an item are compared.
         scale: The factor from similarity to logit.
+        fanout: Under the sampled softmax, the most edges that a node reads in one layer.
     """
 
     has_views = True
+    takes_samples = True
     default_layer: ClassVar[str]
     session_view_has_weights: ClassVar[bool]
     propagated_items: Tensor
@@ -67,12 +72,15 @@ class TwoViewModel(SessionModel):
         values: ReadoutValues = "positioned",
         similarity: Similarity = "dot",
         scale: Scale = 1.0,
+        fanout: Length = 8,
     ) -> None:
         super().__init__()
         self.transform = ToClickSequence(max_length)
+        self.dim = dim
         self.normalize_layers = normalize_layers
         self.similarity = similarity
         self.scale = scale
+        self.fanout = fanout
 
         self.item_embedding = Parameter(torch.empty(num_items, dim))
         view, options = look_up(ITEM_VIEWS, layer or {"name": self.default_layer}, "model.layer")
@@ -103,9 +111,14 @@ class TwoViewModel(SessionModel):
             return Encoding(session, items, self.similarity, self.scale)
 
         self._stale = True
-        # Passes over the catalogue cost only their memory traffic, which bf16 halves.
-        embedding = junction(self.item_embedding.to(product_dtype(self.item_embedding)))
-        session, clicks, items = self._read_out(self._propagate_items(embedding), graph)
+        if "catalogue" in graph:
+            embedding, propagated = self._propagate_sample(graph.catalogue)
+            graph = Data(x=places(graph, graph.x), click_count=graph.click_count)
+        else:
+            # Passes over the catalogue cost only their memory traffic, which bf16 halves.
+            embedding = junction(self.item_embedding.to(product_dtype(self.item_embedding)))
+            propagated = self._propagate_items(embedding)
+        session, clicks, items = self._read_out(propagated, graph)
         items = junction(normalize(items, self.similarity))
         item_view = Encoding(session, items, self.similarity, self.scale, items_normalized=True)
         return replace(item_view, views=partial(self._views, graph, embedding, clicks, item_view))
@@ -124,7 +137,7 @@ class TwoViewModel(SessionModel):
 
     def _read_out(self, items: Tensor, graph: Data) -> tuple[Tensor, Tensor, Tensor]:
         """The sessions' vectors, the clicks' vectors, and the items as a loss should take them."""
-        padded = round_up_sequences(graph)
+        padded = round_up(graph)
         clicks, items = gather_rows(items, padded.x)
         clicks = widen(clicks)
         return self.readout(clicks, padded.click_count)[: len(graph.click_count)], clicks, items
@@ -155,14 +168,29 @@ class TwoViewModel(SessionModel):
             raise RuntimeError("There is no item graph: call observe(training sessions) first.")
         return self._layer_mean(embedding, view.convs, view.edge_index, view.edge_weight)
 
+    def _propagate_sample(self, items: Tensor) -> tuple[Tensor, Tensor]:
+        """The embeddings of ``items``, and their vectors from a sample of their neighbourhood."""
+        table, view = self.item_embedding, self.item_view
+        nodes, layers = view.neighbourhood(table, items, self.fanout)
+        x = F.embedding(nodes, table, sparse=True).to(product_dtype(table))
+        embedding = junction(x.index_select(0, torch.searchsorted(nodes, items)))
+        outputs = []
+        for conv, (hops, given) in zip(view.convs, layers, strict=True):
+            x = conv(x, hops)
+            outputs.append(x.index_select(0, torch.searchsorted(given, items)))
+        return embedding, self._mean(embedding, outputs)
+
     def _layer_mean(
         self, first: Tensor, convs: ModuleList, edge_index: Tensor, weight: Tensor | None
     ) -> Tensor:
-        x, total = first, first.clone()
-        for conv in convs:
-            x = conv(x, edge_index, weight)
+        layers = accumulate(convs, lambda x, conv: conv(x, edge_index, weight), initial=first)
+        return self._mean(first, islice(layers, 1, None))
+
+    def _mean(self, first: Tensor, outputs: Iterable[Tensor]) -> Tensor:
+        total = first.clone()
+        for x in outputs:
             total += normalize(x, "cosine") if self.normalize_layers else x
-        return total.div_(len(convs) + 1)
+        return total.div_(len(self.session_convs) + 1)
 
     def _refresh(self, *_: Any) -> None:
         """Propagates again, in full precision, only if training has run since."""
@@ -175,7 +203,10 @@ class TwoViewModel(SessionModel):
 class COTREC(TwoViewModel):
     """COTREC, from Xia, Yin, Yu, Shao and Cui, `"Self-Supervised Graph Co-Training for
     Session-based Recommendation" <https://arxiv.org/abs/2108.10560>`_, CIKM 2021. Train it with
-    ``CoTrainingLoss`` and ``DivergenceLoss``. Weights start uniform, not normal."""
+    ``CoTrainingLoss`` and ``DivergenceLoss``.
+
+    Departures: weights start uniform, not normal, and the attention starts positive.
+    """
 
     default_layer = "transition"
     session_view_has_weights = True
@@ -184,7 +215,10 @@ class COTREC(TwoViewModel):
 class DHCN(TwoViewModel):
     """S²-DHCN, from Xia et al., `"Self-Supervised Hypergraph Convolutional Networks for
     Session-based Recommendation" <https://arxiv.org/abs/2012.06852>`_, AAAI 2021. Train it with
-    ``MutualInformationLoss``."""
+    ``MutualInformationLoss``.
+
+    Departures: the attention starts positive.
+    """
 
     default_layer = "hypergraph"
     session_view_has_weights = False

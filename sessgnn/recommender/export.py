@@ -9,6 +9,7 @@ import polars as pl
 from sessgnn.errors import SessgnnError
 from sessgnn.files import staged
 from sessgnn.recommender.recommender import Recommendation
+from sessgnn.spreadsheets import never_a_formula
 
 SUFFIXES = (".csv", ".tsv", ".parquet", ".jsonl")
 
@@ -35,9 +36,8 @@ def write_recommendations(
         elif suffix == ".jsonl":
             rows.sink_ndjson(draft)
         else:
-            as_text = rows.with_columns(_never_a_formula("session"), _never_a_formula("item"))
+            as_text = rows.with_columns(never_a_formula("session"), never_a_formula("item"))
             separator = "," if suffix == ".csv" else "\t"
-            # Quoted, or a spreadsheet that splits at ";" could start a formula inside an id.
             as_text.sink_csv(
                 draft, separator=separator, float_precision=4, quote_style="non_numeric"
             )
@@ -59,10 +59,3 @@ def _rows(sessions: list[str], answers: list[Recommendation]) -> pl.DataFrame:
             fallback="fallback",
         )
     )
-
-
-def _never_a_formula(column: str) -> pl.Expr:
-    """A leading apostrophe makes a spreadsheet take a cell as text."""
-    cells = pl.col(column)
-    risky = cells.str.contains(r"^\s*[=+\-@]|^[\t\r\n]") & ~cells.str.contains(r"^-\d+$")
-    return pl.when(risky).then("'" + cells).otherwise(cells).alias(column)

@@ -10,9 +10,17 @@ import torch
 from torch import Tensor
 from torch_geometric.data import Data
 
+from sessgnn.compute import Encoding
 from sessgnn.data import ClickLog
 from sessgnn.errors import SessgnnError
-from sessgnn.evaluation import MISS, ModelScorer, rank_examples, ranking_metrics, top_items
+from sessgnn.evaluation import (
+    MISS,
+    ModelScorer,
+    rank_examples,
+    ranking_metrics,
+    scorer_for,
+    top_items,
+)
 from sessgnn.recommender.storage import TrainedModel
 
 Ids = Iterable[str | int]
@@ -25,7 +33,8 @@ class Recommendation:
 
     Attributes:
         items: Ids, best first.
-        scores: The model's logits. In a fallback, each item's clicks in training.
+        scores: The model's logits, or a counting baseline's own scores. In a fallback, each item's
+            clicks in training.
         unknown: The session's ids that the model has never seen, and so left out.
         fallback: No click was known, so ``items`` are just the most popular ones.
     """
@@ -48,9 +57,9 @@ class Recommender:
     def __init__(self, trained: TrainedModel) -> None:
         self.trained = trained
         self.metrics: dict[str, Any] = {}
-        self._scorer = ModelScorer(trained.model)
+        self._scorer = scorer_for(trained.model)
         # Now, so that the first call is not slow and nothing is kept from inside inference mode.
-        _, self._items = self._scorer.encode(_as_data([[0]]))
+        self._scorer(_as_data([[0]]))
         self._code_of = {item: code for code, item in enumerate(trained.item_ids)}
 
     @classmethod
@@ -117,24 +126,34 @@ class Recommender:
         return answers
 
     def item_vectors(self) -> np.ndarray:
-        """``[items, dim]`` Their dot product with a session's vector is the score."""
-        return self._items.cpu().numpy().copy()
+        """``[items, dim]`` Their dot product with a session's vector is the score, before what a
+        head, a blend or target attention adds."""
+        return self._vectors([[0]]).items.cpu().numpy().copy()
 
     def session_vectors(self, sessions: Iterable[Ids]) -> np.ndarray:
         """``[sessions, dim]`` All zeros for a session with no known click."""
-        parts = [self._items[:0].cpu()]
+        parts = [self._vectors([[0]]).items[:0].cpu()]
         for batch in self._batches(sessions):
-            vectors = self._scorer.encode(_as_data([codes or [0] for codes, _ in batch]))[0].cpu()
+            vectors = self._vectors([codes or [0] for codes, _ in batch]).queries().cpu()
             parts.append(vectors * torch.tensor([[bool(codes)] for codes, _ in batch]))
         return torch.cat(parts).numpy()
 
     def evaluate(self, log: ClickLog, batch_size: int = 512) -> dict[str, float]:
         """HR, MRR and NDCG on the test sessions of ``log``. Unknown targets count as misses."""
+        return ranking_metrics(self.rank(log, batch_size))
+
+    def rank(self, log: ClickLog, batch_size: int = 512, listed: Tensor | None = None) -> Tensor:
+        """The rank of each test example's target. ``listed`` is as in ``rank_examples``."""
         examples = log.examples("test", self.trained.item_ids)
-        ranks = rank_examples(self._scorer, examples, self.trained.popularity, batch_size)
+        ranks = rank_examples(self._scorer, examples, self.trained.popularity, batch_size, listed)
         if len(examples) and (ranks == MISS).all():
             raise SessgnnError("The model knows none of the test targets: is this the right data?")
-        return ranking_metrics(ranks)
+        return ranks
+
+    def _vectors(self, sessions: list[list[int]]) -> Encoding:
+        if not isinstance(self._scorer, ModelScorer):
+            raise SessgnnError(f"{self.trained.config['name']} only counts, so it has no vectors.")
+        return self._scorer.encode(_as_data(sessions))
 
     def _batches(self, sessions: Iterable[Ids]) -> Iterator[list[tuple[list[int], list[str]]]]:
         coded = map(self._encode, sessions)

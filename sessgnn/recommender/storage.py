@@ -13,7 +13,7 @@ from torch import Tensor
 
 from sessgnn.errors import SessgnnError
 from sessgnn.files import staged, write_json
-from sessgnn.models import SessionModel, build_model
+from sessgnn.models import Model, build_model
 
 FORMAT_VERSION = 1
 
@@ -36,14 +36,14 @@ class TrainedModel:
     """All that it takes to recommend.
 
     Attributes:
-        model: The network.
+        model: The network or the baseline.
         config: Its registry ``name`` and arguments.
         item_ids: The raw id of each item, in the order of the model's rows.
         popularity: Each item's clicks in training, for sessions with no known click.
         trained_on: The ``name`` and ``fingerprint`` of the data.
     """
 
-    model: SessionModel
+    model: Model
     config: dict[str, Any]
     item_ids: list[str]
     popularity: Tensor
@@ -84,7 +84,7 @@ class TrainedModel:
             OSError,
             KeyError,
             RuntimeError,
-            ValidationError,
+            ValueError,
             safetensors.SafetensorError,
         ) as error:
             raise SessgnnError(f"Cannot load the model in {folder}: {error}") from None

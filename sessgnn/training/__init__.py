@@ -1,6 +1,8 @@
-"""Trains any neural model, on Lightning."""
+"""Trains any model; the neural ones on Lightning."""
 
 from sessgnn.training.fit import Fitted, fit
+from sessgnn.training.processes import Place
 from sessgnn.training.recipe import Recipe
+from sessgnn.training.trackers import Tracker
 
-__all__ = ["Fitted", "Recipe", "fit"]
+__all__ = ["Fitted", "Place", "Recipe", "Tracker", "fit"]

@@ -1,63 +1,74 @@
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from pathlib import Path
 from time import perf_counter
 from typing import cast
 
 from lightning import Callback, LightningModule, Trainer
 from torch import Tensor
 
+from sessgnn.evaluation import ranking_metrics
+from sessgnn.training.checkpoint import Checkpoint, Epoch
 from sessgnn.training.module import NextItemModule
-
-
-@dataclass(frozen=True)
-class Epoch:
-    """One epoch's record. ``train`` has each loss term's mean; ``seconds`` omits validation."""
-
-    epoch: int
-    train: dict[str, float]
-    examples: int
-    seconds: float
-    valid: dict[str, float]
+from sessgnn.training.recipe import TrainerSettings
 
 
 class EpochKeeper(Callback):
-    """Records each epoch. Given ``validate``, it also stops early, and ends training on the weights
-    of the best epoch."""
+    """Records each epoch in ``state``, saves that to ``path``, and tells the ``listeners``. Given
+    ``validate``, which returns ranks, it also keeps the best weights and stops early."""
 
     def __init__(
-        self, validate: Callable[[], dict[str, float]] | None, monitor: str, patience: int | None
+        self,
+        state: Checkpoint,
+        path: Path | None,
+        validate: Callable[[], Tensor] | None,
+        settings: TrainerSettings,
+        listeners: Sequence[Callable[[Epoch], None]],
     ) -> None:
+        self.state = state
+        self.path = path
         self.validate = validate
-        self.monitor = monitor
-        self.patience = patience
-        self.history: list[Epoch] = []
-        self._best_weights: dict[str, Tensor] = {}
+        self.settings = settings
+        self.listeners = listeners
 
     @property
     def chosen(self) -> Epoch:
         """The first epoch with the best validation result, or without validation the last."""
         if self.validate is None:
-            return self.history[-1]
-        return max(self.history, key=lambda epoch: epoch.valid[self.monitor])
+            return self.state.history[-1]
+        return max(self.state.history, key=lambda epoch: epoch.valid[self.settings.monitor])
+
+    @property
+    def is_out_of_patience(self) -> bool:
+        epochs, patience = len(self.state.history), self.settings.patience
+        return patience is not None and epochs > 0 and epochs - self.chosen.epoch >= patience
+
+    def record(self, terms: dict[str, float], examples: int, seconds: float) -> Epoch:
+        started = perf_counter()
+        ranks = self.validate() if self.validate else None
+        valid = {} if ranks is None else ranking_metrics(ranks)
+        number = len(self.state.history) + 1
+        latest = Epoch(number, terms, examples, seconds, valid, perf_counter() - started)
+        self.state.history.append(latest)
+        if self.chosen is latest:
+            self.state.best_ranks = ranks
+        for listener in self.listeners:
+            listener(latest)
+        return latest
 
     def on_train_epoch_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self._started = perf_counter()
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        module = cast(NextItemModule, pl_module)
-        terms = module.epoch_means()  # Before the clock is read, as it waits for a GPU.
-        seconds = perf_counter() - self._started
-        valid = self.validate() if self.validate else {}
-        latest = Epoch(len(self.history) + 1, terms, module.epoch_examples, seconds, valid)
-        self.history.append(latest)
+        module, state = cast(NextItemModule, pl_module), self.state
+        terms, examples = module.epoch_totals()  # Before the clock is read, as it waits for a GPU.
+        latest = self.record(terms, examples, perf_counter() - self._started)
 
-        if self.validate and self.chosen is latest:
-            self._best_weights = {
-                name: value.clone() for name, value in module.state_dict().items()
-            }
-        if self.patience is not None and latest.epoch - self.chosen.epoch >= self.patience:
-            trainer.should_stop = True
-
-    def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        if self._best_weights:
-            pl_module.load_state_dict(self._best_weights)
+        state.weights = {
+            name: value.to("cpu", copy=True) for name, value in module.model.state_dict().items()
+        }
+        if self.chosen is latest:
+            state.best = state.weights
+        if self.path is not None and trainer.is_global_zero:
+            state.optimizer = module.optimizer_state()
+            state.save(self.path)
+        trainer.should_stop = self.is_out_of_patience

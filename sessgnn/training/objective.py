@@ -1,5 +1,6 @@
 """Builds the objective from the config groups ``loss`` and ``aux``."""
 
+import math
 from collections.abc import Mapping
 from pkgutil import resolve_name
 from typing import Any
@@ -8,16 +9,24 @@ from pydantic import NonNegativeFloat, PositiveInt
 from torch.nn import Module
 
 from sessgnn.errors import SessgnnError
-from sessgnn.losses import Objective
+from sessgnn.losses import Objective, SampledSoftmaxLoss
 from sessgnn.options import build
 
 
-def build_objective(loss: Mapping[str, Any], aux: Mapping[str, Any]) -> Objective:
+def build_objective(
+    loss: Mapping[str, Any], aux: Mapping[str, Any], num_items: int, processes: int
+) -> Objective:
     """In ``aux``, each mapping is a loss with a ``weight``; the other entries are settings."""
     terms = {name: term for name, term in aux.items() if isinstance(term, Mapping)}
     settings = {name: value for name, value in aux.items() if name not in terms}
     auxiliary = {name: _build_term(term, f"aux.{name}") for name, term in terms.items()}
-    return Objective(_build_loss(loss, "loss"), auxiliary, build(_sessions, settings, "aux"))
+    sessions = build(_sessions, settings, "aux")
+    options = dict(loss)
+    limit = build(_limit, {"sample_above": options.pop("sample_above", None)}, "loss")
+    main = _build_loss(options, "loss")
+    if limit is not None and num_items > limit:
+        main = SampledSoftmaxLoss()
+    return Objective(main, auxiliary, sessions and math.ceil(sessions / processes))
 
 
 def _build_term(config: Mapping[str, Any], group: str) -> tuple[float, Module]:
@@ -38,6 +47,10 @@ def _build_loss(config: Mapping[str, Any], group: str) -> Module:
 
 def _sessions(sessions: PositiveInt | None = None) -> int | None:
     return sessions
+
+
+def _limit(sample_above: PositiveInt | None) -> int | None:
+    return sample_above
 
 
 def _weight(weight: NonNegativeFloat) -> float:

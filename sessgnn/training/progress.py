@@ -6,7 +6,7 @@ from lightning import Callback, LightningModule, Trainer
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 
-from sessgnn.training.epochs import Epoch
+from sessgnn.training.checkpoint import Epoch
 
 
 class RunProgress(Callback):
@@ -15,7 +15,8 @@ class RunProgress(Callback):
     Lightning's own bars know only the current epoch's time.
     """
 
-    def __init__(self, history: list[Epoch]) -> None:
+    def __init__(self, history: list[Epoch], steps: int) -> None:
+        self._total = steps
         self.history = history
         console = Console(stderr=True, highlight=False, markup=False, soft_wrap=True)
         self._bar = Progress(
@@ -30,13 +31,12 @@ class RunProgress(Callback):
         )
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        self._total = int(trainer.estimated_stepping_batches)
         self._task = self._bar.add_task("", total=self._total, epoch=1, left="?")
         self._started = perf_counter()
         self._bar.start()
 
     def on_train_batch_end(self, trainer: Trainer, *args: Any, **kwargs: Any) -> None:
-        epoch, left = trainer.current_epoch + 1, self._time_left(trainer)
+        epoch, left = len(self.history) + 1, self._time_left(trainer)
         self._bar.update(self._task, completed=trainer.global_step, epoch=epoch, left=left)
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:

@@ -4,16 +4,18 @@ from typing import Annotated, Any, Literal
 
 import torch
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from torch.distributed import is_torchelastic_launched
 from torch.nn import Parameter
 
 from sessgnn.compute import Accelerator, has_native_bf16, pick_device
 from sessgnn.data import ProtocolSettings
 from sessgnn.errors import SessgnnError
 from sessgnn.evaluation import METRIC_NAMES
-from sessgnn.losses import Objective
-from sessgnn.models import build_model
+from sessgnn.losses import BinaryLoss, Objective, SampledSoftmaxLoss
+from sessgnn.models import build_model, network_of
 from sessgnn.options import build, look_up
 from sessgnn.training.objective import build_objective
+from sessgnn.training.optimizers import RowAdam
 from sessgnn.training.schedules import SCHEDULES, Schedule, Share
 
 _AUTO_STEPS_PER_EPOCH = 200
@@ -27,8 +29,13 @@ class OptimizerSettings:
     schedule: dict[str, Any]
 
     def build(self, parameters: Iterable[Parameter]) -> torch.optim.Optimizer:
-        optimizer = torch.optim.Adam if self.name == "adam" else torch.optim.AdamW
-        return optimizer(parameters, lr=self.lr, weight_decay=self.weight_decay, fused=True)
+        return RowAdam(
+            parameters,
+            lr=self.lr,
+            weight_decay=self.weight_decay,
+            decoupled_weight_decay=self.name == "adamw",
+            fused=True,
+        )
 
     def build_schedule(self) -> Schedule:
         schedule_class, options = look_up(SCHEDULES, self.schedule, "optimizer.schedule")
@@ -38,6 +45,7 @@ class OptimizerSettings:
 @dataclass(frozen=True)
 class TrainerSettings:
     accelerator: Accelerator
+    devices: Annotated[int, Field(ge=1, le=1024)]
     max_epochs: PositiveInt
     max_steps: PositiveInt | None
     shuffle: Share
@@ -68,7 +76,7 @@ class Recipe:
 
     @classmethod
     def from_config(cls, config: Mapping[str, Any]) -> "Recipe":
-        """Checks every option, so that a mistake shows before any data is read."""
+        """Checks all options but those of ``data`` and ``logger``, before any data is read."""
         groups = {
             "optimizer": OptimizerSettings,
             "trainer": TrainerSettings,
@@ -77,15 +85,14 @@ class Recipe:
         settings: dict[str, Any] = {
             key: build(group, config[key], key) for key, group in groups.items() if key in config
         }
-        recipe = build(cls, {**config, **settings})
-        with torch.device("meta"):
-            model = build_model(recipe.model, num_items=1)
-        if recipe.build_objective().weights and not model.has_views:
-            raise SessgnnError(
-                f"The losses in 'aux' need two views, which {recipe.model['name']} lacks."
-            )
+        options = {key: value for key, value in config.items() if key not in ("data", "logger")}
+        # These two are saved with the model, among its arguments.
+        parts = {key: part for key in ("head", "blend") if (part := options.pop(key, None))}
+        if parts:
+            options["model"] = {**options.get("model", {}), **parts}
+        recipe = build(cls, {**options, **settings})
+        recipe._check_combination()
         recipe.optimizer.build_schedule()
-        pick_device(recipe.trainer.accelerator)
         return recipe
 
     @property
@@ -108,5 +115,31 @@ class Recipe:
             return self.batch_size
         return min(max(examples // _AUTO_STEPS_PER_EPOCH, 16), 1024)
 
-    def build_objective(self) -> Objective:
-        return build_objective(self.loss, self.aux)
+    def build_objective(self, num_items: int = 1) -> Objective:
+        return build_objective(self.loss, self.aux, num_items, self.trainer.devices)
+
+    def check_hardware(self) -> None:
+        """Apart from the other checks, since a sweep may be launched from another machine."""
+        wanted, found = self.trainer.devices, torch.cuda.device_count()
+        if self.device.type == "cuda" and wanted > found and not is_torchelastic_launched():
+            raise SessgnnError(f"trainer.devices={wanted}, but torch finds {found} CUDA device(s).")
+
+    def _check_combination(self) -> None:
+        with torch.device("meta"):
+            network = network_of(build_model(self.model, num_items=1))
+        name, objective, devices = self.model["name"], self.build_objective(), self.trainer.devices
+        if objective.weights and not (network and network.has_views):
+            raise SessgnnError(f"The losses in 'aux' need two views, which {name} lacks.")
+        if network is None:
+            if devices > 1:
+                raise SessgnnError(f"{name} only counts, so it takes no trainer.devices={devices}.")
+            return
+        if isinstance(objective.main, SampledSoftmaxLoss) and not network.takes_samples:
+            raise SessgnnError(f"{name} cannot score a sample of the items. Use loss=softmax.")
+        if isinstance(objective.main, BinaryLoss) and network.has_interaction:
+            raise SessgnnError(f"{name} cannot take loss=binary. Use a softmax.")
+        if self.batch_size != "auto" and self.batch_size < devices:
+            raise SessgnnError(
+                f"batch_size={self.batch_size} is shared by all processes, so it must be at least "
+                f"trainer.devices={devices}."
+            )

@@ -1,4 +1,3 @@
-import json
 import re
 
 import polars as pl
@@ -13,29 +12,17 @@ from sessgnn.data.synthetic import Synthetic
 from sessgnn.evaluation import METRIC_NAMES
 from sessgnn.models.item_views import ITEM_VIEWS
 from sessgnn.training import Recipe
-from tests.helpers import REPOSITORY, TINY, TINY_DATA, TINY_RECIPE, run_python
+from tests.helpers import REPOSITORY, TINY, TINY_DATA, TINY_RECIPE, error_of, read, run_python
 
 CONF = REPOSITORY / "conf"
 
 
-@pytest.fixture(autouse=True)
-def in_scratch_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
-def read(path):
-    return json.loads(path.read_text())
-
-
-def error_of(*arguments):
-    with pytest.raises(SystemExit) as stop:
-        main(arguments)
-    assert str(stop.value.code).startswith("sessgnn: error: ")
-    return stop.value.code
+pytestmark = pytest.mark.usefixtures("in_scratch_folder")
 
 
 def test_a_run_folder(tiny_run):
-    assert {path.name for path in tiny_run.iterdir()} == {"config.yaml", "metrics.json", "model"}
+    names = {"config.yaml", "log", "metrics.json", "model", "ranks.parquet"}
+    assert {path.name for path in tiny_run.iterdir()} == names
     assert OmegaConf.load(tiny_run / "config.yaml") == compose_config(*TINY)
     metrics = read(tiny_run / "metrics.json")
     for split in ("valid", "test"):
@@ -47,7 +34,7 @@ def test_a_run_folder(tiny_run):
 
 
 def test_a_tuning_run_never_sees_test(tmp_path, monkeypatch, capsys):
-    monkeypatch.delattr(Recommender, "evaluate")
+    monkeypatch.delattr(Recommender, "rank")
     main(["train", *TINY, "protocol.test=false", "hydra.run.dir=out"])
     assert read(tmp_path / "out/metrics.json")["test"] == {}
     assert re.search(r"Epoch 1: .* 0:\d\d:\d\d left", capsys.readouterr().err)
@@ -100,6 +87,18 @@ def test_a_seed_gives_the_same_model_alone_and_third_in_a_sweep(tiny_run, tmp_pa
         ("data=file +data.item_column=a", "data.item_column"),
         ("data=file data.test_days=-1", "data.test_days"),
         ("~data", "data"),
+        ("trainer=3", "Config group override"),
+        ("model=srgnn +aux.contrast.weight=1", "aux.contrast"),
+        ("model=srgnn +model.normalize_layers=true", "model.normalize_layers"),
+        ("model=pop head=repeat", "only counts"),
+        ("model=pop trainer.devices=2", "only counts"),
+        ("trainer.devices=4 batch_size=2", "at least trainer.devices=4"),
+        ("model=tagnn loss=binary", "loss=binary"),
+        ("head=repeat +head.widht=3", "head.widht"),
+        ("blend=stan blend.name=narm", "blend.name=narm"),
+        ("blend=stan blend.weight=-1", "blend.weight"),
+        ("loss=sampled_softmax loss.negatives=0", "negatives"),
+        ("+logger.project=x", "logger.project"),
     ],
 )
 def test_a_bad_option_is_named_before_data_loads(override, named, tmp_path, monkeypatch):
@@ -113,11 +112,21 @@ def choices_that_select(path):
     if group.startswith("tuned/"):
         choice, data = path.stem.rsplit("_", 1)
         return f"{path.parent.name}={choice} data={data}"
-    two_views = group == "aux" or path.stem in ITEM_VIEWS
+    if path.stem == "custom":
+        return "model=custom model.name=stamp"
+    two_views = group in ("aux", "ablation") or path.stem in ITEM_VIEWS
     return f"{group}={path.stem}" + (" model=cotrec" if two_views else "")
 
 
-@pytest.mark.parametrize("path", sorted(CONF.glob("*/**/*.yaml")), ids=choices_that_select)
+# Those of sweeps are in test_sweeps.py.
+JOB_CONFIGS = [
+    path
+    for path in sorted(CONF.glob("*/**/*.yaml"))
+    if path.parent.name not in ("launcher", "search", "study")
+]
+
+
+@pytest.mark.parametrize("path", JOB_CONFIGS, ids=choices_that_select)
 def test_every_packaged_config_is_valid_and_takes_effect(path):
     config = compose_config(*choices_that_select(path).split())
     if path.parent.parent.name == "tuned":
@@ -166,7 +175,7 @@ def test_recommend_keeps_ids_as_typed(monkeypatch, capsys):
         assert err.endswith(": 07\n")
 
 
-@pytest.mark.parametrize("command", ["", "train", "prepare", "evaluate", "recommend"])
+@pytest.mark.parametrize("command", ["", "train", "prepare", "evaluate", "recommend", "report"])
 def test_help_needs_no_torch(command):
     script = "import sys; sys.modules['torch'] = None; from sessgnn.cli import main; main()"
     assert f"sessgnn {command}" in run_python("-c", script, *command.split(), "--help")

@@ -6,7 +6,14 @@ from torch.testing import assert_close
 
 from sessgnn.data import Examples
 from sessgnn.errors import SessgnnError
-from sessgnn.evaluation import MISS, ModelScorer, rank_examples, rank_targets, ranking_metrics
+from sessgnn.evaluation import (
+    MISS,
+    ModelScorer,
+    rank_examples,
+    rank_targets,
+    ranking_metrics,
+    top_items,
+)
 from sessgnn.models import SGNNHN
 from tests.helpers import as_data
 
@@ -82,3 +89,10 @@ def test_scoring_is_fp32_under_autocast_and_leaves_the_mode_alone():
         inside = ModelScorer(model)(sessions)(slice(None))
     assert_close(inside, ModelScorer(model)(sessions)(slice(None)), atol=0, rtol=0)
     assert model.training
+
+
+@pytest.mark.parametrize("width", [640, 2047, 5003])
+def test_the_narrowed_top_equals_topk(width):
+    scores = torch.randn(300, width)
+    ours = top_items(lambda which: scores[:, which], scores.shape, 20, scores.device)
+    assert all(map(torch.equal, ours, scores.topk(20)))

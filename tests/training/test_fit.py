@@ -7,7 +7,7 @@ from sessgnn.evaluation import ModelScorer, rank_examples, ranking_metrics
 from sessgnn.losses import SoftmaxLoss
 from sessgnn.training import fit
 from sessgnn.training.schedules import LinearSchedule, StepSchedule
-from tests.helpers import recipe_of
+from tests.helpers import NEURAL, recipe_of
 
 LOG = Synthetic("toy", num_items=40, num_sessions=300, seed=0).load()
 
@@ -72,10 +72,12 @@ def test_schedules():
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
-@pytest.mark.parametrize("model", ["sgnn_hn", "cotrec", "dhcn"])
-def test_learns_on_cuda(model):
+@pytest.mark.parametrize("model", NEURAL)
+@pytest.mark.parametrize("options", ["", "loss=sampled_softmax head=repeat blend=stan"])
+def test_learns_on_cuda(model, options):
     recipe = recipe_of(
         f"model={model}",
+        *options.split(),
         "trainer.accelerator=cuda",
         "trainer.max_epochs=10",
         "optimizer/schedule=constant",

@@ -1,0 +1,4 @@
+# @package _global_
+aux:
+  divergence:
+    weight: 0.0

@@ -1,0 +1,1 @@
+# No tracker. metrics.json still holds every epoch.

@@ -1,0 +1,4 @@
+name: wandb
+project: sessgnn
+entity: null
+offline: false

@@ -1,0 +1,2 @@
+name: fpmc
+dim: 100

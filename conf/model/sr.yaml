@@ -1,0 +1,3 @@
+name: sr
+neighbours: 100
+window: 10

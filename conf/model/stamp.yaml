@@ -1,0 +1,4 @@
+name: stamp
+dim: 100
+max_length: 20
+dropout: 0.0

@@ -1,0 +1,8 @@
+# @package _global_
+# The ablations of COTREC's paper.
+hydra:
+  mode: MULTIRUN
+  sweeper:
+    params:
+      model: cotrec
+      ablation: none,no_co_training,no_divergence,no_positions,no_attention,dhcn_objective,item_masking

@@ -1,0 +1,43 @@
+import numpy as np
+from scipy.sparse import csr_array
+from torch_geometric.data import Data
+
+from sessgnn.models.base import Model, Scale, SessionModel
+from sessgnn.models.counting import CountingModel
+from sessgnn.models.counts import rows_of
+
+
+class Blend(Model):
+    """A neural model and a counting baseline, fitted apart and joined only to rank. In training the
+    baseline would have counted every target, and the network would learn to lean on that.
+
+    An item's logit gains ``weight * log(1 + share / floor)``, where ``share`` is its score in the
+    baseline over the session's highest.
+    """
+
+    def __init__(
+        self, network: SessionModel, baseline: CountingModel, weight: Scale, floor: Scale
+    ) -> None:
+        super().__init__()
+        self.network = network
+        self.baseline = baseline
+        self.weight = weight
+        self.floor = floor
+
+    def observe(self, sessions: Data) -> None:
+        self.network.observe(sessions)
+        self.baseline.observe(sessions)
+
+    def bonus(self, sessions: Data) -> csr_array:
+        """``[B, N]`` What the logits gain."""
+        scores = self.baseline(sessions).astype(np.float32)
+        highest = scores.max(1).toarray().clip(min=np.finfo(np.float32).tiny)
+        scores.data = self.weight * np.log1p(scores.data / highest[rows_of(scores)] / self.floor)
+        return scores
+
+
+def network_of(model: Model) -> SessionModel | None:
+    """The part that takes gradient steps."""
+    if isinstance(model, Blend):
+        return model.network
+    return model if isinstance(model, SessionModel) else None

@@ -1,0 +1,96 @@
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import replace
+from typing import ClassVar
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+from torch.nn import Parameter
+from torch_geometric.data import Data
+
+from sessgnn import compute
+from sessgnn.compute import Encoding, Similarity, gather_rows, normalize, product_dtype
+from sessgnn.models.base import SessionModel
+from sessgnn.models.shapes import round_up
+from sessgnn.transforms import indexing
+
+Interaction = Callable[[Tensor], Tensor]
+
+
+class EmbeddingModel(SessionModel):
+    """A model with one table of item vectors, which it both reads and scores against. A subclass
+    gives :meth:`encode`, and calls ``initialize`` once its layers exist.
+
+    Args:
+        num_items: Size of the catalogue. Item ids run from 0.
+        dim: Width of every vector.
+        transform: One of ``sessgnn.transforms`` that works session by session.
+        dropout: Dropout on the embeddings on the way in.
+        similarity: How a session vector and an item are compared.
+        scale: The factor from similarity to logit.
+        normalize_inputs: Normalise embeddings on the way in too.
+    """
+
+    takes_samples = True
+    linear_in_length: ClassVar[bool] = False
+    """Whether one long session costs it no more than many short ones."""
+
+    def __init__(
+        self,
+        num_items: int,
+        dim: int,
+        transform: Callable[[Data], Data],
+        dropout: float = 0.0,
+        similarity: Similarity = "dot",
+        scale: float = 1.0,
+        normalize_inputs: bool = False,
+    ) -> None:
+        super().__init__()
+        self.dim = dim
+        self.transform = transform
+        self.dropout = dropout
+        self.similarity = similarity
+        self.scale = scale
+        self.normalize_inputs = normalize_inputs
+        self.item_embedding = Parameter(torch.empty(num_items, dim))
+
+    @abstractmethod
+    def encode(self, x: Tensor, graph: Data) -> Tensor | tuple[Tensor, Interaction]:
+        """``[B, dim]`` session vectors, from the embeddings ``x`` of the nodes of ``graph``; and
+        the ``Encoding.interaction``, if there is one.
+
+        In bf16 on a CPU, ``graph`` ends in some filler sessions, whose rows are dropped later.
+        """
+
+    def forward(self, graph: Data) -> Encoding:
+        size = graph.click_count.size(0)
+        graph = round_up(graph, spread=not self.linear_in_length)
+        table: Tensor = self.item_embedding
+        if "catalogue" in graph:
+            table = F.embedding(graph.catalogue, table, sparse=True)
+        x, items = gather_rows(table, places(graph, graph.x))
+        if self.normalize_inputs:
+            x = normalize(x, self.similarity)
+        # Cast once, not in each layer that reads it.
+        encoded = self.encode(self.drop(x).to(product_dtype(x)), graph)
+        session, interaction = encoded if isinstance(encoded, tuple) else (encoded, None)
+        encoding = Encoding(session[:size], items, self.similarity, self.scale)
+        if interaction is None:
+            return encoding
+        return replace(encoding, interaction=lambda items: interaction(items)[:size])
+
+    def drop(self, x: Tensor, rate: float | None = None) -> Tensor:
+        """Dropout while training, by default at the model's rate."""
+        return compute.dropout(x, self.dropout if rate is None else rate) if self.training else x
+
+
+def places(graph: Data, item: Tensor) -> Tensor:
+    """The rows of ``Encoding.items`` that stand for those items."""
+    return torch.searchsorted(graph.catalogue, item) if "catalogue" in graph else item
+
+
+def add_positions(clicks: Tensor, count: Tensor, table: Tensor, reverse: bool = True) -> Tensor:
+    position = indexing.positions(count, len(clicks), reverse)
+    position = position.clamp(max=len(table) - 1)  # For the filler.
+    return clicks + table.to(clicks.dtype).index_select(0, position)

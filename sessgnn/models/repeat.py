@@ -1,0 +1,33 @@
+from dataclasses import replace
+
+import torch
+from torch_geometric.data import Data
+
+from sessgnn.compute import Bonus, Encoding
+from sessgnn.models.base import SessionModel, Width
+from sessgnn.models.embedding import places
+from sessgnn.nn import RepeatHead
+from sessgnn.transforms import History
+
+
+class WithRepeatHead(SessionModel):
+    """Any encoder, with a :class:`RepeatHead` over each session's whole history."""
+
+    def __init__(self, encoder: SessionModel, hidden: Width = 64, vectors: bool = True) -> None:
+        super().__init__()
+        self.encoder = encoder
+        self.head = RepeatHead(encoder.dim, hidden, vectors)
+        for name in ("transform", "dim", "has_views", "has_interaction", "takes_samples"):
+            setattr(self, name, getattr(encoder, name))
+
+    def observe(self, sessions: Data) -> None:
+        self.encoder.observe(sessions)
+
+    def forward(self, graph: Data) -> Encoding:
+        encoding = self.encoder(graph)
+        history = History.of(graph)
+        item = places(graph, history.item)
+        # The number of pairs changes with every batch, and bf16 would compile a kernel for each.
+        with torch.autocast(item.device.type, enabled=False):
+            value = self.head(history, encoding.session_vectors(), encoding.item_vectors(item))
+        return replace(encoding, bonus=Bonus(history.row, item, value))

@@ -1,0 +1,127 @@
+"""Models that read a session as a sequence, with no graph."""
+
+import torch
+import torch.nn.functional as F
+from pydantic import PositiveInt
+from torch import Tensor
+from torch.nn import Linear, ModuleList, Parameter
+from torch_geometric.data import Data
+
+from sessgnn.models.base import Depth, Length, Rate, Width
+from sessgnn.models.embedding import EmbeddingModel, add_positions
+from sessgnn.nn import ClickAttention, SelfAttentionConv, SequenceGRU, StarReadout
+from sessgnn.transforms import ToClickSequence
+from sessgnn.transforms.indexing import last_of, mean_of
+
+
+class GRU4Rec(EmbeddingModel):
+    """GRU4Rec, from Hidasi et al., `"Session-based Recommendations with Recurrent Neural Networks"
+    <https://arxiv.org/abs/1511.06939>`_, ICLR 2016.
+
+    Departures: it trains on prefixes with a softmax, and not in session-parallel batches with a
+    pairwise loss; it reads and scores one table of embeddings, through a projection.
+    """
+
+    def __init__(
+        self, num_items: int, dim: Width = 100, max_length: Length = 20, dropout: Rate = 0.0
+    ) -> None:
+        super().__init__(num_items, dim, ToClickSequence(max_length), dropout)
+        self.gru = SequenceGRU(dim, dim)
+        self.lin_out = Linear(dim, dim)
+        self.initialize(dim)
+
+    def encode(self, x: Tensor, graph: Data) -> Tensor:
+        return self.lin_out(last_of(self.gru(x, graph.click_count), graph.click_count))
+
+
+class NARM(EmbeddingModel):
+    """NARM, from Li et al., `"Neural Attentive Session-based Recommendation"
+    <https://arxiv.org/abs/1711.04725>`_, CIKM 2017: attention over a GRU's states.
+
+    Departures: one GRU serves the global and the local encoder, as in the authors' code, and is as
+    wide as the embeddings; dropout is on the embeddings alone.
+    """
+
+    def __init__(
+        self, num_items: int, dim: Width = 100, max_length: Length = 20, dropout: Rate = 0.25
+    ) -> None:
+        super().__init__(num_items, dim, ToClickSequence(max_length), dropout)
+        self.gru = SequenceGRU(dim, dim)
+        self.readout = StarReadout(dim, star=False)
+        self.initialize(dim)
+
+    def encode(self, x: Tensor, graph: Data) -> Tensor:
+        return self.readout(self.gru(x, graph.click_count), graph.click_count)
+
+
+class STAMP(EmbeddingModel):
+    """STAMP, from Liu et al., `"STAMP: Short-Term Attention/Memory Priority Model for Session-based
+    Recommendation" <https://doi.org/10.1145/3219819.3219950>`_, KDD 2018.
+
+    Departures: no sigmoid before the softmax, as in the authors' code; optional dropout.
+    """
+
+    linear_in_length = True
+
+    def __init__(
+        self, num_items: int, dim: Width = 100, max_length: Length = 20, dropout: Rate = 0.0
+    ) -> None:
+        super().__init__(num_items, dim, ToClickSequence(max_length), dropout)
+        self.attention = ClickAttention(dim)
+        self.lin_memory = Linear(dim, dim)
+        self.lin_last = Linear(dim, dim)
+        self.initialize(dim)
+
+    def encode(self, x: Tensor, graph: Data) -> Tensor:
+        count = graph.click_count
+        memory = self.attention(x, count, mean_of(x, count))
+        return self.lin_memory(memory).tanh() * self.lin_last(last_of(x, count)).tanh()
+
+
+class SASRec(EmbeddingModel):
+    """SASRec, from Kang and McAuley, `"Self-Attentive Sequential Recommendation"
+    <https://arxiv.org/abs/1808.09781>`_, ICDM 2018.
+
+    Departures: a softmax on each prefix's last click, and not one negative at every position;
+    layer norms come after the residuals; dropout is on the embeddings alone.
+    """
+
+    def __init__(
+        self,
+        num_items: int,
+        dim: Width = 100,
+        num_layers: Depth = 2,
+        heads: PositiveInt = 1,
+        max_length: Length = 20,
+        dropout: Rate = 0.2,
+    ) -> None:
+        super().__init__(num_items, dim, ToClickSequence(max_length), dropout)
+        self.position_embedding = Parameter(torch.empty(max_length, dim))
+        self.blocks = ModuleList(
+            SelfAttentionConv(dim, heads, causal=True) for _ in range(num_layers)
+        )
+        self.initialize(dim)
+
+    def encode(self, x: Tensor, graph: Data) -> Tensor:
+        x = add_positions(x, graph.click_count, self.position_embedding)
+        return SelfAttentionConv.last_through(self.blocks, x, graph.click_count)
+
+
+class FPMC(EmbeddingModel):
+    """FPMC, from Rendle, Freudenthaler and Schmidt-Thieme, `"Factorizing Personalized Markov Chains
+    for Next-Basket Recommendation" <https://doi.org/10.1145/1772690.1772773>`_, WWW 2010.
+
+    Departures: visits are anonymous, so there is no user term, which leaves a factorised table of
+    transitions from the last click; softmax cross-entropy, and not BPR.
+    """
+
+    linear_in_length = True
+
+    def __init__(self, num_items: int, dim: Width = 100) -> None:
+        super().__init__(num_items, dim, ToClickSequence(max_length=1))
+        self.last_embedding = Parameter(torch.empty(num_items, dim))
+        self.initialize(dim)
+
+    def encode(self, x: Tensor, graph: Data) -> Tensor:
+        last = last_of(graph.x, graph.click_count)
+        return F.embedding(last, self.last_embedding, sparse="catalogue" in graph)

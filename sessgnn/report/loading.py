@@ -1,0 +1,85 @@
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+import polars as pl
+
+from sessgnn.errors import SessgnnError
+from sessgnn.runs import PLAN, Config, RunFolder, natural_order, read_document
+
+
+@dataclass(frozen=True)
+class Run:
+    """One job, whatever became of it.
+
+    Attributes:
+        folder: Where it writes.
+        state: ``missing`` covers jobs that never began, are running, or were interrupted.
+        config: Empty if the job failed before it wrote one, and no sweep planned it.
+        overrides: Its command line, by key.
+        metrics: Its ``metrics.json``.
+        error: Why it failed.
+    """
+
+    folder: RunFolder
+    state: Literal["finished", "failed", "missing"]
+    config: Config
+    overrides: dict[str, str]
+    metrics: dict[str, Any] = field(default_factory=dict)
+    error: str = ""
+
+    @property
+    def fingerprint(self) -> str | None:
+        return self.metrics.get("data", {}).get("fingerprint")
+
+    def ranks(self, split: str) -> pl.DataFrame | None:
+        """A row for each example, if the run kept them."""
+        if not self.folder.ranks.exists():
+            return None
+        try:
+            return pl.read_parquet(self.folder.ranks, glob=False).filter(split=split)
+        except pl.exceptions.PolarsError as error:
+            raise SessgnnError(f"{self.folder.ranks} is damaged: {error}") from None
+
+
+def load_runs(roots: Sequence[Path]) -> list[Run]:
+    """The training runs at any depth under those folders, and those that a sweep there planned."""
+    runs: dict[Path, Run] = {}
+    for root in roots:
+        if not root.is_dir():
+            raise SessgnnError(f"{root} is not a folder.")
+        planned = {
+            plan.parent / job["folder"]: job
+            for plan in root.rglob(PLAN)
+            for job in read_document(plan).get("jobs", [])
+        }
+        paths = {*planned, *(folder.path for folder in RunFolder.all_under(root))}
+        for path in sorted(paths, key=natural_order):
+            run = _load(RunFolder(path), planned.get(path, {}))
+            # `prepare` and `evaluate` write folders too.
+            if "optimizer" in run.config or not run.config:
+                runs.setdefault(path.resolve(), run)
+    if not runs:
+        raise SessgnnError(f"There is no training run under {', '.join(map(str, roots))}.")
+    return list(runs.values())
+
+
+def _load(folder: RunFolder, plan: dict[str, Any]) -> Run:
+    config, overrides = plan.get("config", {}), _by_key(plan.get("overrides", []))
+    try:
+        config = folder.read_config() if folder.config.exists() else config
+        if folder.metrics.exists():
+            metrics = folder.read_metrics()
+            overrides = _by_key(metrics.get("overrides", [])) or overrides
+            return Run(folder, "finished", config, overrides, metrics)
+    except SessgnnError as error:  # One damaged run must not hide the rest.
+        return Run(folder, "failed", config, overrides, error=str(error))
+    if folder.error.exists():
+        return Run(folder, "failed", config, overrides, error=folder.read_error())
+    return Run(folder, "missing", config, overrides)
+
+
+def _by_key(overrides: list[str]) -> dict[str, str]:
+    pairs = (override.lstrip("+").partition("=") for override in overrides)
+    return {key: value.strip("'\"") for key, _, value in pairs}

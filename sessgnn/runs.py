@@ -1,0 +1,175 @@
+"""The folder of one training run. Needs no torch, so that reports start quickly."""
+
+import json
+import shutil
+import traceback
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+from filelock import FileLock, Timeout
+
+from sessgnn.errors import FolderTaken, SessgnnError
+from sessgnn.files import staged
+
+Config = dict[str, Any]
+
+PLAN = "sweep.json"
+"""In a sweep's folder: each job's ``folder``, ``overrides`` and ``config``."""
+
+# They change where a run reads, or what it shows, but no result.
+_INCIDENTAL = (
+    "logger",
+    "trainer.progress",
+    "eval_batch_size",
+    "data.root",
+    "data.cache",
+    "data.cache_dir",
+)
+_RESULTS = ("model", "metrics.json", "stats.json", "clicks.parquet", "checkpoint.safetensors")
+
+
+def flatten(config: Mapping[str, Any], prefix: str = "") -> Config:
+    flat = {}
+    for key, value in config.items():
+        is_group = isinstance(value, Mapping)
+        flat.update(flatten(value, f"{prefix}{key}.") if is_group else {f"{prefix}{key}": value})
+    return flat
+
+
+def is_incidental(key: str) -> bool:
+    return any(key == name or key.startswith(f"{name}.") for name in _INCIDENTAL)
+
+
+def settings(config: Mapping[str, Any]) -> Config:
+    """What decides a run's results, by dotted key."""
+    return {key: value for key, value in flatten(config).items() if not is_incidental(key)}
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+
+    @classmethod
+    def all_under(cls, root: Path) -> list["RunFolder"]:
+        """The folders of runs that have begun or failed, with numbers in their order."""
+        paths = {file.parent for name in ("config.yaml", "error.txt") for file in root.rglob(name)}
+        shown = [p for p in paths if not any(s.startswith(".") for s in p.relative_to(root).parts)]
+        return [cls(path) for path in sorted(shown, key=natural_order)]
+
+    @property
+    def config(self) -> Path:
+        return self.path / "config.yaml"
+
+    @property
+    def checkpoint(self) -> Path:
+        return self.path / "checkpoint.safetensors"
+
+    @property
+    def model(self) -> Path:
+        return self.path / "model"
+
+    @property
+    def ranks(self) -> Path:
+        return self.path / "ranks.parquet"
+
+    @property
+    def metrics(self) -> Path:
+        """Written last, so it marks a finished run."""
+        return self.path / "metrics.json"
+
+    @property
+    def error(self) -> Path:
+        return self.path / "error.txt"
+
+    def read_config(self) -> Config:
+        return read_document(self.config)
+
+    def read_metrics(self) -> dict[str, Any]:
+        return read_document(self.metrics)
+
+    def read_error(self) -> str:
+        return self.error.read_text("utf-8").split("\n\n")[0]
+
+    def write_config(self, config: Config) -> None:
+        with staged(self.config) as draft:
+            draft.write_text(yaml.safe_dump(config, sort_keys=False, allow_unicode=True), "utf-8")
+
+    def write_error(self, error: Exception) -> None:
+        with staged(self.error) as draft:
+            details = "".join(traceback.format_exception(error))
+            draft.write_text(f"{describe(error)}\n\n{details}", "utf-8")
+
+    def tidy(self) -> None:
+        """Removes what a finished run no longer needs."""
+        self.checkpoint.unlink(missing_ok=True)
+        self.error.unlink(missing_ok=True)
+
+    def refuse_any(self) -> None:
+        """Raises if the folder holds any command's result, or a run that could go on."""
+        for result in _RESULTS:
+            if (self.path / result).exists():
+                raise FolderTaken(
+                    f"{self.path} already holds a result ({result}), which is never overwritten. "
+                    "Choose another folder, or remove this one."
+                )
+
+    def refuse_another(self, config: Config) -> None:
+        """Raises unless the folder is free, or holds a run of ``config``."""
+        if not self.config.exists():
+            self.refuse_any()
+            return
+        held, wanted = settings(self.read_config()), settings(config)
+        changes = [
+            f"{key} is {held.get(key, 'unset')} there and {wanted.get(key, 'unset')} here"
+            for key in {**held, **wanted}
+            if held.get(key, ...) != wanted.get(key, ...)
+        ]
+        if changes:
+            more = f", and {len(changes) - 3} more" * (len(changes) > 3)
+            raise FolderTaken(
+                f"{self.path} already holds a run with another config ({'; '.join(changes[:3])}"
+                f"{more}), which is never overwritten. Choose another folder, or remove this one."
+            )
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Keeps other processes out. The lock dies with its holder, however that ends."""
+        lock = self.path / ".lock"
+        try:
+            with FileLock(lock, blocking=False):
+                for file in (self.config, self.checkpoint, self.model, self.ranks, self.metrics):
+                    for draft in self.path.glob(f".{file.name}.*/"):  # Left by a killed run.
+                        shutil.rmtree(draft)
+                try:
+                    yield
+                finally:
+                    with suppress(OSError):
+                        lock.unlink()
+        except Timeout:
+            raise FolderTaken(f"Another process is training in {self.path}.") from None
+
+
+def natural_order(path: Path) -> list[str]:
+    return [part.zfill(20) if part.isdigit() else part for part in path.parts]
+
+
+def describe(error: Exception) -> str:
+    is_ours = isinstance(error, SessgnnError)
+    return str(error) if is_ours else f"{type(error).__name__}: {error}"
+
+
+def read_document(path: Path) -> Any:
+    """A JSON or YAML mapping."""
+    loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+    try:
+        text = path.read_bytes()
+        content = json.loads(text) if path.suffix == ".json" else yaml.load(text, loader)
+    except (ValueError, yaml.YAMLError) as error:
+        raise SessgnnError(f"{path} is damaged: {error}") from None
+    if not isinstance(content, dict):
+        raise SessgnnError(f"{path} is damaged: it holds no mapping.")
+    return content

@@ -1,0 +1,56 @@
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.optim.adam import adam
+
+
+class RowAdam(torch.optim.Adam):
+    """Fused Adam that, given a table's sparse gradient, updates only the rows in it. A row makes up
+    for the weight decay of the steps that it sat out."""
+
+    def step(self, closure: Callable[[], Any] | None = None) -> Any:
+        loss = closure() if closure else None
+        for group in self.param_groups:
+            for table in group["params"]:
+                if table.grad is not None and table.grad.is_sparse:
+                    self._step_rows(table, table.grad.coalesce(), group)
+                    table.grad = None
+        super().step()
+        return loss
+
+    @torch.no_grad()
+    def _step_rows(self, table: Tensor, gradient: Tensor, group: dict[str, Any]) -> None:
+        state = self.state[table]
+        if not state:
+            state["step"], state["last_step"] = table.new_zeros(()), table.new_zeros(len(table), 1)
+            state["exp_avg"], state["exp_avg_sq"] = torch.zeros_like(table), torch.zeros_like(table)
+        rows, slope = gradient.indices()[0], gradient.values()
+        wholes = (table, state["exp_avg"], state["exp_avg_sq"])
+        weights, mean, square = parts = [whole.index_select(0, rows) for whole in wholes]
+
+        decay = group["weight_decay"] * (state["step"] + 1 - state["last_step"][rows])
+        state["last_step"][rows] = state["step"] + 1
+        if group["decoupled_weight_decay"]:
+            weights *= (-group["lr"] * decay).exp()
+        else:
+            slope = slope.addcmul(decay, weights)
+        adam(
+            params=[weights],
+            grads=[slope],
+            exp_avgs=[mean],
+            exp_avg_sqs=[square],
+            max_exp_avg_sqs=[],
+            state_steps=[state["step"]],
+            fused=True,
+            amsgrad=False,
+            beta1=group["betas"][0],
+            beta2=group["betas"][1],
+            lr=group["lr"],
+            weight_decay=0.0,
+            eps=group["eps"],
+            maximize=False,
+        )
+        for whole, part in zip(wholes, parts, strict=True):
+            whole.index_copy_(0, rows, part)
