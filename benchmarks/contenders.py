@@ -10,7 +10,7 @@ from torch_geometric.data import Data
 from benchmarks.plain import PlainModel, build_plain
 from benchmarks.timing import Contender
 from sessgnn.api import compose_config
-from sessgnn.data import ClickLog, Examples
+from sessgnn.data import ClickLog, Examples, build_source
 from sessgnn.evaluation import ModelScorer, rank_examples
 from sessgnn.models import SessionModel, build_model
 from sessgnn.training import Recipe, fit
@@ -22,6 +22,16 @@ _PLAIN_EVAL_BATCH = 100
 def recipe_of(*overrides: str) -> Recipe:
     quiet = ["protocol=full", "trainer.accelerator=cpu", "trainer.progress=false"]
     return Recipe.from_config(compose_config(*quiet, *overrides))
+
+
+def load(*overrides: str) -> ClickLog:
+    return build_source(compose_config(*overrides)["data"]).load()
+
+
+def sample_batch(size: int) -> Data:
+    """That many of Diginetica's training examples, from all over."""
+    train = Arena(load("data=diginetica")).train
+    return train.select(torch.linspace(0, len(train) - 1, size).long()).to_data()
 
 
 class Arena:

@@ -1,14 +1,13 @@
 """Times contenders in turns, so that a machine's changing load falls on all of them alike."""
 
-import platform
 from collections.abc import Callable, Mapping
-from importlib.metadata import version
 from statistics import median
 from time import perf_counter
+from timeit import repeat
 
 import torch
 
-from sessgnn.compute import has_native_bf16, inner_products
+from sessgnn.compute import inner_products
 
 Contender = Callable[[], float]
 """Does a few seconds of work, and returns its rate."""
@@ -39,11 +38,6 @@ def product_flops(dtype: torch.dtype) -> Contender:
     return run
 
 
-def machine() -> dict[str, object]:
-    return {
-        "processor": torch.cpu.get_capabilities().get("cpu_name") or platform.machine(),
-        "native_bf16": has_native_bf16(torch.device("cpu")),
-        "threads": torch.get_num_threads(),
-        "python": platform.python_version(),
-        **{name: version(name) for name in ("sessgnn", "torch", "torch-geometric", "lightning")},
-    }
+def milliseconds(work: Callable[[], object], rounds: int) -> float:
+    """The median of three calls a round, after two to warm up."""
+    return 1000 * median(repeat(work, number=1, repeat=2 + 3 * rounds)[2:])

@@ -1,0 +1,60 @@
+"""Results as JSON, and the manual's tables made from them."""
+
+import json
+import platform
+import re
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+FOLDER = Path(__file__).with_name("results")
+PAGES = [FOLDER.parent.parent / name for name in ("docs/performance.md", "docs/results.md")]
+
+Rows = list[dict[str, Any]]
+"""Keys are the table's headings."""
+
+
+def machine() -> dict[str, object]:
+    import torch
+
+    from sessgnn.compute import has_native_bf16
+
+    return {
+        "processor": torch.cpu.get_capabilities().get("cpu_name") or platform.machine(),
+        "native_bf16": has_native_bf16(torch.device("cpu")),
+        "threads": torch.get_num_threads(),
+        "python": platform.python_version(),
+        **{name: version(name) for name in ("sessgnn", "torch", "torch-geometric", "lightning")},
+    }
+
+
+def save(name: str, rows: Rows) -> None:
+    content = json.dumps({"machine": machine(), "rows": rows}, indent=1)
+    (FOLDER / f"{name}.json").write_text(content + "\n", encoding="utf-8")
+
+
+def markdown(rows: Rows) -> str:
+    def cell(value: Any) -> str:
+        if isinstance(value, int | float):
+            return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+        return value or ""
+
+    keys = list(dict.fromkeys(key for row in rows for key in row))
+    sides = ["---" if any(isinstance(row.get(key), str) for row in rows) else "--:" for key in keys]
+    lines = [keys, sides, *([cell(row.get(key)) for key in keys] for row in rows)]
+    return "".join(f"| {' | '.join(line)} |\n" for line in lines)
+
+
+def with_tables(page: str) -> str:
+    """Fills each ``<!-- table: NAME -->`` up to its ``<!-- end -->``."""
+    from benchmarks.accuracy import accuracy_rows
+
+    def fill(match: re.Match[str]) -> str:
+        name = match[1]
+        if name.startswith("accuracy "):
+            rows = accuracy_rows(name.removeprefix("accuracy "))
+        else:
+            rows = json.loads((FOLDER / f"{name}.json").read_text("utf-8"))["rows"]
+        return f"<!-- table: {name} -->\n{markdown(rows)}<!-- end -->"
+
+    return re.sub(r"<!-- table: (.*?) -->.*?<!-- end -->", fill, page, flags=re.S)
