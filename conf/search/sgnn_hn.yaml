@@ -2,11 +2,11 @@
 defaults:
   - optimizer
   - _self_
+  - override /model: sgnn_hn
 
 hydra:
   sweeper:
     params:
-      model: sgnn_hn
       model.dim: choice(64, 96, 128, 192)
       model.dropout: interval(0.0, 0.5)
       model.scale: interval(8.0, 18.0)

@@ -1,8 +1,10 @@
 # @package _global_
 # The ablations of COTREC's paper.
+defaults:
+  - override /model: cotrec
+
 hydra:
   mode: MULTIRUN
   sweeper:
     params:
-      model: cotrec
       ablation: none,no_co_training,no_divergence,no_positions,no_attention,dhcn_objective,item_masking

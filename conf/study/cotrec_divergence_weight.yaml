@@ -1,8 +1,10 @@
 # @package _global_
 # The contrast keeps its default weight.
+defaults:
+  - override /model: cotrec
+
 hydra:
   mode: MULTIRUN
   sweeper:
     params:
-      model: cotrec
       aux.divergence.weight: 0,0.01,0.05,0.2,1

@@ -6,3 +6,4 @@ shuffle: 0.2 # 0 keeps examples in time order; 1 shuffles them fully.
 monitor: mrr@20 # The validation metric that picks the epoch.
 patience: 3 # Stop after this many epochs without a better one; null never stops.
 progress: true
+compile: false # Train the layers under torch.compile, which needs a C++ compiler or Triton.

@@ -13,7 +13,7 @@ from sessgnn.evaluation import ranking_metrics
 from sessgnn.files import staged, write_json
 from sessgnn.recommender import Recommender, TrainedModel
 from sessgnn.runs import Config, RunFolder
-from sessgnn.training import Fitted, Recipe, Tracker, fit
+from sessgnn.training import Checkpoint, Fitted, Recipe, Tracker, fit
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,7 @@ class Experiment:
     ) -> Recommender:
         """Goes on from whatever an earlier attempt left in ``folder``. Each file appears whole, and
         the model is saved before it is tested, so that no fault there can lose it."""
+        Checkpoint.load(folder.checkpoint, log.fingerprint)  # Refuses other data, before any write.
         folder.write_config(self.config)
         folder.error.unlink(missing_ok=True)
         with self.tracker.opened(folder.path, self.config):
@@ -108,7 +109,9 @@ class Experiment:
     ) -> None:
         log = log.hold_out(self.recipe.protocol.valid_fraction)
         frames = [
-            log.describe(split).with_columns(split=pl.lit(split), rank=ranks.int().numpy())
+            log.describe(split)
+            .head(len(ranks))
+            .with_columns(split=pl.lit(split), rank=ranks.int().numpy())
             for split, ranks in splits.items()
             if ranks is not None
         ]

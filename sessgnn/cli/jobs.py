@@ -1,6 +1,7 @@
 """Runs a command's job under Hydra, once or as a sweep."""
 
 import os
+import re
 import sys
 from collections.abc import Callable
 from contextlib import suppress
@@ -39,7 +40,7 @@ def run_jobs(job: Callable[[Config, Path], Any], command: str, arguments: list[s
 
     argv, wants_traceback = sys.argv, "HYDRA_FULL_ERROR" in os.environ
     # Hydra reads only sys.argv, and prints its own traceback unless told to re-raise.
-    sys.argv = [f"sessgnn {command}", *arguments]
+    sys.argv = [f"sessgnn {command}", *_with_first_choices(arguments)]
     os.environ["HYDRA_FULL_ERROR"] = "1"
     try:
         task()
@@ -54,6 +55,22 @@ def run_jobs(job: Callable[[Config, Path], Any], command: str, arguments: list[s
         sys.argv = argv
         if not wants_traceback:
             del os.environ["HYDRA_FULL_ERROR"]
+
+
+def _with_first_choices(arguments: list[str]) -> list[str]:
+    """Puts ``model=a`` before ``model=a,b``, which then replaces it in each job.
+
+    Hydra first applies a sweep's fixed values to each swept group's default, so it would refuse a
+    key that every swept model has and the default model lacks. A search would keep ``a`` fixed.
+    """
+    if any(argument.startswith(("search=", "hydra/sweeper=")) for argument in arguments):
+        return arguments
+    extended = []
+    for argument in arguments:
+        if swept := re.fullmatch(r"([\w/]+=\w+)(,\w+)+", argument):
+            extended.append(swept[1])
+        extended.append(argument)
+    return extended
 
 
 def resolve(composed: DictConfig) -> Config:

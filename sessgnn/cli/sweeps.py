@@ -69,6 +69,7 @@ def _checked_jobs(master: DictConfig) -> list[dict[str, Any]]:
     if searching and "maximize" not in str(hydra.sweeper.get("direction", "maximize")):
         raise SessgnnError("Higher metrics are better: set hydra.sweeper.direction=maximize.")
 
+    root = Path(hydra.sweep.dir)  # Before any job is composed, so that all get the same ${now}.
     jobs: dict[str, dict[str, Any]] = {}
     for number, overrides in enumerate(_job_overrides(master)):
         try:
@@ -79,7 +80,7 @@ def _checked_jobs(master: DictConfig) -> list[dict[str, Any]]:
             if searching:
                 continue
             RunFolder(folder).refuse_another(config)
-            name = os.path.relpath(folder, hydra.sweep.dir)
+            name = os.path.relpath(folder, root)
             if name in jobs:
                 raise SessgnnError(f"Another job has its folder, {folder}: see hydra.sweep.subdir.")
         except (HydraException, OmegaConfBaseException, SessgnnError) as error:

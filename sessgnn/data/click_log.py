@@ -39,19 +39,21 @@ class ClickLog:
         cls, train: Sequence[Sequence[Any]], test: Sequence[Sequence[Any]], min_prefix: int = 1
     ) -> "ClickLog":
         """From sessions given as lists of ids, oldest first. Sessions are numbered from 0."""
-        split = (
-            pl.when(pl.col("session") < len(train)).then(pl.lit("train")).otherwise(pl.lit("test"))
-        )
-        clicks = (
-            pl.DataFrame({"item": [*train, *test]})
-            .with_row_index("session")
-            .explode("item")
-            .select(
-                pl.col("session").cast(pl.String),
-                pl.col("item").cast(pl.String),
-                time=pl.lit(None, dtype=pl.Datetime("us")),
-                split=split.cast(SPLITS),
-            )
+        sessions = pl.Series([*train, *test])
+        lengths = sessions.list.len().to_numpy()
+        return cls.from_flat(sessions.explode(), lengths, len(train), min_prefix)
+
+    @classmethod
+    def from_flat(
+        cls, items: pl.Series, lengths: np.ndarray, train_sessions: int, min_prefix: int = 1
+    ) -> "ClickLog":
+        """From sessions laid end to end, of which the first so many train and the rest test."""
+        session = np.repeat(np.arange(len(lengths), dtype=np.uint32), lengths)
+        is_train = pl.col("session") < train_sessions
+        clicks = pl.DataFrame({"session": session, "item": items}).select(
+            pl.col("session", "item").cast(pl.String),
+            time=pl.lit(None, dtype=pl.Datetime("us")),
+            split=pl.when(is_train).then(pl.lit("train", SPLITS)).otherwise(pl.lit("test", SPLITS)),
         )
         return cls(clicks, min_prefix, Report(rows=clicks.height))
 

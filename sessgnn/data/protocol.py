@@ -1,7 +1,7 @@
 from dataclasses import dataclass
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import Field, PositiveFloat
 
 from sessgnn.errors import SessgnnError
 
@@ -13,6 +13,7 @@ class ProtocolSettings:
     name: str
     valid_fraction: Annotated[float, Field(ge=0, lt=1)]
     test: bool
+    max_valid_scores: PositiveFloat = 1e11
 
     def __post_init__(self) -> None:
         # Results are compared by this name, so it must not mislead.

@@ -2,12 +2,12 @@ from dataclasses import dataclass
 from typing import Annotated
 
 import numpy as np
+import polars as pl
 from pydantic import Field, NonNegativeInt
 
 from sessgnn.data.click_log import ClickLog
 
 _SUCCESSORS = 3
-_MEAN_EXTRA_CLICKS = 3
 _TEST_SHARE = 0.1
 # Chances that a click follows the last click, follows the session's first, or is noise.
 _MOVES = (0.6, 0.3, 0.1)
@@ -25,13 +25,14 @@ class Synthetic:
     num_items: Annotated[int, Field(ge=2, le=10_000_000)]
     num_sessions: Annotated[int, Field(ge=10, le=20_000_000)]
     seed: NonNegativeInt
+    mean_length: Annotated[int, Field(ge=2, le=1000)] = 5
     root: str | None = None
     """Unused; lets one ``data.root`` serve a sweep that includes the demo."""
 
     def load(self) -> ClickLog:
         rng = np.random.default_rng(self.seed)
         successors = np.stack([rng.permutation(self.num_items) for _ in range(_SUCCESSORS)])
-        lengths = 2 + rng.poisson(_MEAN_EXTRA_CLICKS, self.num_sessions)
+        lengths = 2 + rng.poisson(self.mean_length - 2, self.num_sessions)
         ends = lengths.cumsum()
         clicks = rng.integers(self.num_items, size=ends[-1])
 
@@ -46,7 +47,5 @@ class Synthetic:
             ]
             clicks[here] = np.choose(rng.choice(len(_MOVES), here.size, p=_MOVES), options)
 
-        ids = [f"item-{click}" for click in clicks.tolist()]
-        sessions = [ids[start:end] for start, end in zip(ends - lengths, ends, strict=True)]
         cut = self.num_sessions - round(self.num_sessions * _TEST_SHARE)
-        return ClickLog.from_lists(sessions[:cut], sessions[cut:])
+        return ClickLog.from_flat("item-" + pl.Series(clicks).cast(pl.String), lengths, cut)

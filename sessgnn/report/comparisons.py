@@ -38,7 +38,7 @@ def reference_rows(rows: Sequence[Row], split: str, against: Sequence[str]) -> d
     for place, row in enumerate(rows):
         conditions = (condition.partition("=") for condition in against)
         fits = all(
-            row.value_of(key) == value if equals else key == str(place + 1)
+            _same(row.value_of(key), value) if equals else key == str(place + 1)
             for key, equals, value in conditions
         )
         if fits and row.fingerprint and row.finished(split):
@@ -47,6 +47,13 @@ def reference_rows(rows: Sequence[Row], split: str, against: Sequence[str]) -> d
         names = "".join(f"\n  {place}: {row.name}" for place, row in enumerate(rows, 1))
         raise SessgnnError(f"--against {' '.join(against)} fits no finished row. Rows:{names}")
     return references
+
+
+def _same(first: str, second: str) -> bool:
+    try:
+        return float(first) == float(second)
+    except ValueError:
+        return first.lower() == second.lower()
 
 
 def compare(

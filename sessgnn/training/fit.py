@@ -1,4 +1,5 @@
 import logging
+import math
 import signal
 import sys
 import warnings
@@ -94,6 +95,10 @@ def _fit(
     validate = None
     if recipe.protocol.valid_fraction:
         valid = log.examples("valid", item_ids)
+        limit = math.ceil(recipe.protocol.max_valid_scores / len(item_ids))
+        if len(valid) > limit:
+            _tell(recipe, place, f"Validating on the first {limit:,} of {len(valid):,} examples.")
+            valid = valid.select(torch.arange(limit))
         validate = partial(_rank, model, valid, popularity, recipe, place)
     listeners = [on_epoch] if on_epoch else []
     keeper = EpochKeeper(state, checkpoint, validate, recipe.trainer, listeners)

@@ -1,4 +1,5 @@
 from collections import defaultdict
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any
 
@@ -14,6 +15,7 @@ from sessgnn.errors import SessgnnError
 from sessgnn.losses import Objective, SampledSoftmaxLoss
 from sessgnn.models import SessionModel
 from sessgnn.training.checkpoint import Checkpoint
+from sessgnn.training.compiling import CompiledLayers
 from sessgnn.training.processes import average_gradient
 from sessgnn.training.recipe import Recipe
 
@@ -42,6 +44,9 @@ class NextItemModule(LightningModule):
         self.total_steps = min(by_epochs, recipe.trainer.max_steps or by_epochs)
         self.first_step = min(len(state.history) * steps_per_epoch, self.total_steps)
         self._sample_generator = torch.Generator()
+        self._while_training = (
+            CompiledLayers(model).active if recipe.trainer.compile else nullcontext
+        )
 
         # DDP cannot take a sparse gradient from a plain parameter, so those are averaged here.
         self._tables = {
@@ -89,7 +94,8 @@ class NextItemModule(LightningModule):
     def training_step(self, graph: Data, batch_index: int) -> Tensor:
         target = graph.pop("y")  # No model may see it.
         counted, in_step = graph.pop("counts") if "counts" in graph else [target.numel()] * 2
-        terms = self._terms(graph, target)
+        with self._while_training():
+            terms = self._terms(graph, target)
         for name, value in terms.items():
             self._sums[name] = self._sums.get(name, 0) + value.detach().float() * counted
         self._examples += counted

@@ -52,6 +52,7 @@ class TrainerSettings:
     monitor: str
     patience: PositiveInt | None
     progress: bool
+    compile: bool
 
     def __post_init__(self) -> None:
         if self.monitor not in METRIC_NAMES:

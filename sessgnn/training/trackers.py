@@ -17,7 +17,8 @@ from sessgnn.training.checkpoint import Epoch
 
 
 def _csv(folder: Path) -> Logger:
-    (folder / "log/metrics.csv").unlink(missing_ok=True)  # A resumed run logs its epochs again.
+    for name in ("metrics.csv", "hparams.yaml"):  # A continued run logs its epochs again.
+        (folder / "log" / name).unlink(missing_ok=True)
     return loggers.CSVLogger(folder, name="", version="log")
 
 

@@ -160,9 +160,7 @@ def test_a_damaged_checkpoint_and_a_folder_in_use_are_named(monkeypatch):
 
 @pytest.mark.parametrize("path", sorted(REPOSITORY.glob("conf/study/*.yaml")), ids=lambda p: p.stem)
 def test_every_study_plans_distinct_jobs(path, monkeypatch):
-    monkeypatch.setattr(
-        "hydra._internal.core_plugins.basic_sweeper.BasicSweeper.sweep", lambda *_, **__: None
-    )
+    monkeypatch.setattr("sessgnn.cli.train._job", lambda *_: None)
     main(["train", f"study={path.stem}", "hydra.sweep.dir=out"])
     configs = [str(job["config"]) for job in read(Path("out/sweep.json"))["jobs"]]
     assert len(set(configs)) == len(configs) > 2
@@ -194,6 +192,7 @@ def test_joblib_gives_the_same_results(tiny_run, tmp_path):
 
 def test_counting_baselines_sweep_like_any_model(capsys):
     main(["train", "-m", *TINY_DATA, *SHORT, "model=pop,sr", "hydra.sweep.dir=out"])
+    main(["train", "-m", *TINY_DATA, "model=itemknn,sr", "model.neighbours=5"])
     pop, rules = (read(Path(f"out/{job}/metrics.json")) for job in (0, 1))
     assert rules["test"]["mrr@20"] > 2 * pop["test"]["mrr@20"]
     assert pop["coverage@20"] == 20 / 40 < rules["coverage@20"]
@@ -215,7 +214,8 @@ def test_a_missing_extra_names_its_install_command(monkeypatch):
         ("wandb logger.offline=true", "out/*/wandb/offline-run-*"),
     ],
 )
-def test_each_job_gets_its_own_tracker_run(options, written, tmp_path):
+def test_each_job_gets_its_own_tracker_run(options, written, tmp_path, monkeypatch):
+    monkeypatch.setenv("WANDB_ERROR_REPORTING", "false")
     pytest.importorskip(options.split()[0])
     main(["train", "-m", *TINY, *f"logger={options}".split(), "seed=0,1", "hydra.sweep.dir=out"])
     assert {path.parent.parent.name for path in tmp_path.glob(written)} == {"0", "1"}

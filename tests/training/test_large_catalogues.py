@@ -97,3 +97,21 @@ def test_a_job_that_cannot_fit_is_refused_with_the_cure(memory, cure, monkeypatc
         fit(recipe_of("batch_size=100000"), LOG)
     if memory > 100:
         assert fit(recipe_of("batch_size=100000", cure), LOG).history
+
+
+def test_validation_is_bounded():
+    assert len(fit(recipe_of("protocol.max_valid_scores=400"), LOG).valid_ranks) == 400 / 40
+
+
+def test_compiled_layers_train_to_the_same_weights(monkeypatch):
+    compiled, compile_ = [], torch.compile
+
+    def without_code_generation(function, **options):
+        compiled.append(type(function.__self__).__name__)
+        return compile_(function, backend="aot_eager", **options)
+
+    monkeypatch.setattr(torch, "compile", without_code_generation)
+    options = ["model=stamp", "precision=fp32", "trainer.max_steps=3"]
+    fast, eager = (fit(recipe_of(*options, f"trainer.compile={on}"), LOG) for on in (True, False))
+    assert compiled == ["ClickAttention"]
+    assert_close(fast.model.state_dict(), eager.model.state_dict(), atol=1e-4, rtol=0)
