@@ -6,22 +6,31 @@ import shlex
 import polars as pl
 import pytest
 
+from benchmarks import results
 from sessgnn.cli import main
-from tests.helpers import REPOSITORY, TINY, TINY_DATA
+from sessgnn.models import registry
+from tests.helpers import REPOSITORY, SHORT, TINY_DATA
 
+WITHOUT_EXAMPLES = ("architecture", "performance", "reading-logs", "results")
 PAGES = [
     "README.md",
     *(
-        f"docs/{name}.md"
-        for name in ("configuration", "data", "layers", "models", "own-data", "saved-models")
+        f"docs/{p.name}"
+        for p in sorted(REPOSITORY.glob("docs/*.md"))
+        if p.stem not in WITHOUT_EXAMPLES
     ),
 ]
-SMALLER = {"train": TINY, "prepare": TINY_DATA, "evaluate": TINY_DATA, "recommend": []}
+SMALLER = {
+    "train": TINY_DATA + SHORT,
+    "prepare": TINY_DATA,
+    "evaluate": TINY_DATA,
+}
 
 
 @pytest.mark.parametrize("page", PAGES)
 def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(registry, "MODELS", dict(registry.MODELS))
     blocks = re.findall(r"```(bash|python)\n(.*?)```", (REPOSITORY / page).read_text("utf-8"), re.S)
     ran, names = 0, {}
     main(["prepare", *TINY_DATA, "hydra.run.dir=made-up"])
@@ -36,7 +45,7 @@ def test_examples_run(page, tmp_path, monkeypatch):
         for command in re.findall(r"\bsessgnn (.*)", code):
             if "diginetica" not in command:
                 words = shlex.split(command, comments=True)
-                smaller = SMALLER[words[0]]
+                smaller = SMALLER.get(words[0], [])
                 main(
                     [
                         *words,
@@ -45,3 +54,10 @@ def test_examples_run(page, tmp_path, monkeypatch):
                 )
                 ran += 1
     assert ran > 0
+
+
+@pytest.mark.parametrize("page", results.PAGES, ids=lambda page: page.name)
+def test_tables_show_the_committed_results(page):
+    text = page.read_text("utf-8")
+    assert "<!-- table" in text
+    assert results.with_tables(text) == text
