@@ -74,6 +74,8 @@ def fit(
         key: os.fspath(value) if isinstance(value, os.PathLike) else value
         for key, value in options.items()
     }
+    if config.get("logger", {}).get("name", "csv") != "csv":
+        raise SessgnnError("sessgnn.fit writes nothing, so it takes no logger=. Use sessgnn train.")
     experiment = Experiment.from_config(config)
     experiment.recipe.check_hardware()
     source = experiment.source

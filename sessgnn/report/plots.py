@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import count
 from pathlib import Path
-from textwrap import fill
 from typing import Any
 
 import matplotlib as mpl
@@ -22,6 +21,7 @@ from sessgnn.report.rows import Row
 _MARKERS = "osD^vP"
 _COLOURS = 10
 _MAX_TICKS = 12
+_MAX_LABEL = 60
 
 
 def write_plots(
@@ -62,23 +62,21 @@ def _learning_curves(axes: Axes, rows: list[Row], split: str, metric: str) -> No
     """The validation metric, or the training loss if there was no validation."""
     validated = any(row.finished("valid") for row in rows)
     part, name, factor = ("valid", metric, 100) if validated else ("train", "loss", 1)
-    for row, style in zip(rows, _styles(), strict=False):
-        label: str | None = _name(row, _varying(rows))
+    for row, label, style in zip(rows, _labels(rows), _styles(), strict=False):
         for run in row.finished(split):
             epochs = [epoch for epoch in run.metrics["history"] if name in epoch[part]]
             if epochs:
                 values = [factor * epoch[part][name] for epoch in epochs]
                 axes.plot([e["epoch"] for e in epochs], values, label=label, linewidth=1, **style)
-                label = None
+                label = ""
     ylabel = f"Validation {metric.upper()} (%)" if validated else "Training loss"
     axes.set(xlabel="Epoch (a line for each seed)", ylabel=ylabel)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
 
 
 def _against_time(axes: Axes, rows: list[Row], split: str, metric: str) -> None:
-    for row, style in zip(rows, _styles(), strict=False):
+    for row, label, style in zip(rows, _labels(rows), _styles(), strict=False):
         mean, spread = _percent(row, split, metric)
-        label = _name(row, _varying(rows))
         axes.errorbar(row.train_seconds(split) or 0, mean, spread, ls="", label=label, **style)
     axes.set(xlabel="Training time (s)", ylabel=_axis_name(split, metric))
     if _is_wide([row.train_seconds(split) or 0 for row in rows]):
@@ -96,9 +94,9 @@ def _against_value(axes: Axes, rows: list[Row], split: str, metric: str, key: st
     for row in sorted(rows, key=lambda row: places[row.value_of(key)]):
         series[_name(row, others)].append(row)
     is_cloud = len(series) == len(rows) > _COLOURS  # A search, in which no two trials line up.
-    for (label, members), style in zip(
-        ({"": rows} if is_cloud else series).items(), _styles(), strict=False
-    ):
+    lines = [rows] if is_cloud else list(series.values())
+    labels = [""] if is_cloud else _labels([members[0] for members in lines], others)
+    for members, label, style in zip(lines, labels, _styles(), strict=False):
         means, spreads = zip(*(_percent(row, split, metric) for row in members), strict=True)
         xs = [places[row.value_of(key)] for row in members]
         line = "-" if is_numeric and not is_cloud else ""
@@ -108,7 +106,7 @@ def _against_value(axes: Axes, rows: list[Row], split: str, metric: str, key: st
         least = min(abs(place) for place in places.values() if place)
         axes.set_xscale("symlog", linthresh=least, linscale=0.5)
         axes.autoscale_view()
-    if not is_numeric or len(texts) <= _MAX_TICKS:
+    if not is_numeric or (len(texts) <= _MAX_TICKS and not is_cloud):
         tilt = 30 * (sum(map(len, texts)) > 50)
         labels = [one_line(text) for text in texts]
         axes.set_xticks(
@@ -134,9 +132,14 @@ def _varying(rows: list[Row]) -> list[str]:
 
 
 def _name(row: Row, keys: list[str]) -> str:
-    return fill(
-        one_line(" ".join(f"{key}={row.labels[key]}" for key in keys if row.labels[key])), 50
-    )
+    return one_line(" ".join(f"{key}={row.labels[key]}" for key in keys if row.labels[key]))
+
+
+def _labels(rows: list[Row], keys: list[str] | None = None) -> list[str]:
+    """Names that would crowd out the plot give way to the table's row numbers."""
+    keys = _varying(rows) if keys is None else keys
+    names = [_name(row, keys) or "defaults" * bool(keys) for row in rows]
+    return names if max(map(len, names)) <= _MAX_LABEL else [f"Row {row.number}" for row in rows]
 
 
 def _percent(row: Row, split: str, metric: str) -> tuple[float, float]:

@@ -1,6 +1,7 @@
 """Groups runs that differ only by seed, and finds the few keys that tell the groups apart."""
 
 import json
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -18,6 +19,7 @@ class Row:
     """One setting on one dataset.
 
     Attributes:
+        number: Its place in the table, from 1.
         settings: All that decides its results, but the seed.
         fingerprint: Of its data. None if no run has finished.
         runs: One for each seed.
@@ -25,6 +27,7 @@ class Row:
         labels: The values that tell it from the other rows.
     """
 
+    number: int
     settings: Config
     fingerprint: str | None
     runs: list[Run] = field(default_factory=list)
@@ -78,7 +81,8 @@ def group_runs(runs: Sequence[Run]) -> list[Row]:
         if run.config:
             name = name_of[id(run)]
             fingerprint = run.fingerprint or known.get(name)
-            rows.setdefault((name, fingerprint), Row(setting_of[id(run)], fingerprint)).add(run)
+            new = Row(len(rows) + 1, setting_of[id(run)], fingerprint)
+            rows.setdefault((name, fingerprint), new).add(run)
     _label(list(rows.values()))
     return list(rows.values())
 
@@ -91,7 +95,9 @@ def _label(rows: list[Row]) -> None:
         return len({(*row.labels.values(), value) for row, value in zip(rows, values, strict=True)})
 
     def show(key: str, values: list[str]) -> None:
-        for row, value in zip(rows, values, strict=True):
+        short = [_shortened(value) for value in values]
+        shown = short if len(set(short)) == len(set(values)) else values
+        for row, value in zip(rows, shown, strict=True):
             row.labels[key] = value
 
     for key in dict.fromkeys(key for row in rows for key in row.runs[0].overrides):
@@ -109,6 +115,11 @@ def _label(rows: list[Row]) -> None:
     if rows and not rows[0].labels:
         for key in ("data", "model"):
             show(key, [row.value_of(key) for row in rows])
+
+
+def _shortened(text: str) -> str:
+    """A search draws numbers of seventeen digits."""
+    return f"{float(text):.4g}" if re.fullmatch(r"-?\d+\.\d{9,}(e[-+]\d+)?", text) else text
 
 
 def _text(value: Any) -> str:
