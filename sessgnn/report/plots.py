@@ -11,7 +11,7 @@ import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, NullLocator
+from matplotlib.ticker import LogFormatter, MaxNLocator, NullFormatter, NullLocator
 
 from sessgnn.errors import SessgnnError
 from sessgnn.files import staged
@@ -119,6 +119,9 @@ def _against_value(axes: Axes, rows: list[Row], split: str, metric: str, key: st
 def _finish(axes: Axes, row: Row) -> None:
     axes.set_title(one_line(f"{row.settings.get('data.name')} ({row.fingerprint})"))
     axes.grid(alpha=0.3)
+    if isinstance(axes.xaxis.get_major_formatter(), LogFormatter):  # It would write TeX.
+        axes.xaxis.set_major_formatter("{x:g}")
+        axes.xaxis.set_minor_formatter(NullFormatter())
     entries = len(axes.get_legend_handles_labels()[0])
     if entries:
         columns = 1 + (entries - 1) // 24
