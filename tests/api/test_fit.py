@@ -54,7 +54,7 @@ def test_refitting_on_every_click():
     ("clicks", "options", "cause"),
     [
         (None, {"item_column": "sku"}, "Did you mean 'data.item_col'"),
-        (None, {"model": "nothing"}, "model/nothing"),
+        (None, {"model": "nothing"}, "model.name=nothing"),
         ([[1, 2]], {}, "not list"),
         ("nowhere.csv", {}, "nowhere.csv does not exist"),
     ],

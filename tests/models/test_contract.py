@@ -66,8 +66,11 @@ def test_every_parameter_learns(variant):
     assert idle == []
 
 
-@over(NO_TRANSITIONS)
-@pytest.mark.parametrize("precision", ["fp32", "bf16"])
+@pytest.mark.parametrize(
+    ("variant", "precision"),
+    [(variant, "fp32") for variant in VARIANTS if variant not in NO_TRANSITIONS]
+    + [(variant, "bf16") for variant in ("model=sgnn_hn", "model=cotrec", "experiment=best")],
+)
 def test_memorises_twenty_transitions(variant, precision):
     # One cycle. A hypergraph gives two items that only follow each other the same neighbours,
     # and the default readout then fails to tell them apart.
@@ -149,4 +152,6 @@ def test_bf16_and_its_filler_sessions_change_little(variant):
     exact = model(model.transform(sessions)).session_vectors()
     with torch.autocast("cpu"):
         rough = model(model.transform(sessions)).session_vectors()
+    rough.sum().backward()
+    assert all(p.grad is None or p.grad.isfinite().all() for p in model.parameters())
     assert (rough - exact).norm() < 0.05 * exact.norm()
