@@ -12,7 +12,7 @@ from torch_geometric.data import Data
 
 from sessgnn.models.base import Length, Model
 from sessgnn.models.counts import keep_top, pair_counts
-from sessgnn.transforms import History, ToClickSequence
+from sessgnn.transforms import History
 from sessgnn.transforms.indexing import last_of
 
 _ROWS_AT_ONCE = 4096
@@ -133,7 +133,7 @@ class ItemKNN(_LastItemTable):
 
     def observe(self, sessions: Data) -> None:
         super().observe(sessions)
-        history = latest_history(sessions, self.max_length)
+        history = History.of(sessions, self.max_length)
         ones = torch.ones_like(history.row)
         members = self.by_item(history.row, history.item, ones, len(history.length))
         members = members @ diags_array((members.sum(0) + self.shrinkage).clip(min=1) ** -0.5)
@@ -166,8 +166,3 @@ class SequentialRules(_LastItemTable):
         super().observe(sessions)
         weights = [1 / gap for gap in range(1, self.window + 1)]
         self.table.set(keep_top(pair_counts(sessions, self.num_items, weights), self.neighbours))
-
-
-def latest_history(sessions: Data, max_length: int) -> History:
-    latest = ToClickSequence(max_length)(sessions)
-    return History.of(Data(clicks=latest.x, length=latest.click_count))

@@ -8,8 +8,9 @@ from scipy.sparse import csr_array
 from torch_geometric.data import Data
 
 from sessgnn.models.base import Length, Scale
-from sessgnn.models.counting import CountingModel, SparseTable, latest_history
+from sessgnn.models.counting import CountingModel, SparseTable
 from sessgnn.models.counts import rows_of, top_in_groups
+from sessgnn.transforms import History
 
 
 class Matches(NamedTuple):
@@ -69,7 +70,7 @@ class _SessionKNN(CountingModel):
 
     def observe(self, sessions: Data) -> None:
         super().observe(sessions)
-        history = latest_history(sessions, self.max_length)
+        history = History.of(sessions, self.max_length)
         place = history.since_last + 1
         self.sessions.set(self.by_item(history.row, history.item, place, len(history.length)))
 
@@ -85,7 +86,7 @@ class _SessionKNN(CountingModel):
         return csr_array((votes, (matches.row[match], held.indices)), shape)
 
     def _matches(self, sessions: Data) -> Matches:
-        history = latest_history(sessions, self.max_length)
+        history = History.of(sessions, self.max_length)
         order = (history.row * self.max_length + history.since_last).argsort()
         row, item, since = (
             x[order].numpy() for x in (history.row, history.item, history.since_last)

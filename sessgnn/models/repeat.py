@@ -4,18 +4,27 @@ import torch
 from torch_geometric.data import Data
 
 from sessgnn.compute import Bonus, Encoding
-from sessgnn.models.base import SessionModel, Width
+from sessgnn.models.base import Length, SessionModel, Width
 from sessgnn.models.embedding import places
 from sessgnn.nn import RepeatHead
 from sessgnn.transforms import History
 
 
 class WithRepeatHead(SessionModel):
-    """Any encoder, with a :class:`RepeatHead` over each session's whole history."""
+    """Any encoder, with a :class:`RepeatHead` over each session's latest ``max_length`` clicks,
+    however few of them the encoder reads.
+    """
 
-    def __init__(self, encoder: SessionModel, hidden: Width = 64, vectors: bool = True) -> None:
+    def __init__(
+        self,
+        encoder: SessionModel,
+        hidden: Width = 64,
+        vectors: bool = True,
+        max_length: Length = 500,
+    ) -> None:
         super().__init__()
         self.encoder = encoder
+        self.max_length = max_length
         self.head = RepeatHead(encoder.dim, hidden, vectors)
         for name in ("transform", "dim", "has_views", "has_interaction", "takes_samples"):
             setattr(self, name, getattr(encoder, name))
@@ -25,7 +34,7 @@ class WithRepeatHead(SessionModel):
 
     def forward(self, graph: Data) -> Encoding:
         encoding = self.encoder(graph)
-        history = History.of(graph)
+        history = History.of(graph, self.max_length)
         item = places(graph, history.item)
         # The number of pairs changes with every batch, and bf16 would compile a kernel for each.
         with torch.autocast(item.device.type, enabled=False):

@@ -5,7 +5,13 @@ from torch import Tensor
 from torch_geometric.data import Data
 from torch_geometric.utils import scatter
 
-from sessgnn.transforms.indexing import clicks_and_length, last_of, positions, session_items
+from sessgnn.transforms.indexing import (
+    clicks_and_length,
+    last_of,
+    latest_clicks,
+    positions,
+    session_items,
+)
 
 
 class History(NamedTuple):
@@ -30,9 +36,9 @@ class History(NamedTuple):
     length: Tensor
 
     @classmethod
-    def of(cls, sessions: Data) -> "History":
-        """Takes ``Data(clicks, length)``."""
-        clicks, length = clicks_and_length(sessions)
+    def of(cls, sessions: Data, max_length: int | None = None) -> "History":
+        """Takes ``Data(clicks, length)``, and reads so many latest clicks of each session."""
+        clicks, length = latest_clicks(*clicks_and_length(sessions), max_length)
         session = torch.repeat_interleave(length, output_size=clicks.numel())
         row, item, pair = session_items(clicks, session)
         since = positions(length, clicks.numel(), reverse=True)

@@ -26,6 +26,13 @@ def clicks_and_length(data: Data) -> tuple[Tensor, Tensor]:
     return clicks, length
 
 
+def latest_clicks(clicks: Tensor, length: Tensor, max_length: int | None) -> tuple[Tensor, Tensor]:
+    """Up to so many last clicks of each session, and their number."""
+    count = length if max_length is None else length.clamp(max=max_length)
+    skipped = (length - count).cumsum(0).repeat_interleave(count)
+    return clicks[torch.arange(skipped.numel(), device=clicks.device) + skipped], count
+
+
 def item_nodes(clicks: Tensor, num_items: int | None = None) -> tuple[Tensor, Tensor]:
     """The item id of each node, and the node of each click. The nodes are the whole catalogue if
     its size is given, else the items that occur."""

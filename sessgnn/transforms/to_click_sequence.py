@@ -1,8 +1,7 @@
-import torch
 from torch_geometric.data import Data
 from torch_geometric.transforms import BaseTransform
 
-from sessgnn.transforms.indexing import clicks_and_length
+from sessgnn.transforms.indexing import clicks_and_length, latest_clicks
 from sessgnn.transforms.session_data import SessionData
 
 
@@ -24,13 +23,9 @@ class ToClickSequence(BaseTransform):
 
     def forward(self, data: Data) -> SessionData:
         clicks, length = clicks_and_length(data)
-        count = length if self.max_length is None else length.clamp(max=self.max_length)
-        skipped = (length - count).cumsum(0).repeat_interleave(count)
-
         sequence = SessionData.from_dict(data.to_dict())
         sequence.length = length
-        sequence.x = clicks[torch.arange(skipped.numel(), device=clicks.device) + skipped]
-        sequence.click_count = count
+        sequence.x, sequence.click_count = latest_clicks(clicks, length, self.max_length)
         return sequence
 
     def __repr__(self) -> str:
