@@ -1,4 +1,5 @@
 import numpy as np
+from pydantic import NonNegativeFloat
 from scipy.sparse import csr_array
 from torch_geometric.data import Data
 
@@ -12,17 +13,24 @@ class Blend(Model):
     baseline would have counted every target, and the network would learn to lean on that.
 
     An item's logit gains ``weight * log(1 + share / floor)``, where ``share`` is its score in the
-    baseline over the session's highest.
+    baseline over the session's highest. An item of the session also gains ``count_weight`` times its
+    clicks there, over those of the session's most clicked item.
     """
 
     def __init__(
-        self, network: SessionModel, baseline: CountingModel, weight: Scale, floor: Scale
+        self,
+        network: SessionModel,
+        baseline: CountingModel,
+        weight: Scale,
+        floor: Scale,
+        count_weight: NonNegativeFloat = 0.0,
     ) -> None:
         super().__init__()
         self.network = network
         self.baseline = baseline
         self.weight = weight
         self.floor = floor
+        self.count_weight = count_weight
 
     def observe(self, sessions: Data) -> None:
         self.network.observe(sessions)
@@ -30,10 +38,19 @@ class Blend(Model):
 
     def bonus(self, sessions: Data) -> csr_array:
         """``[B, N]`` What the logits gain."""
-        scores = self.baseline(sessions).astype(np.float32)
-        highest = scores.max(1).toarray().clip(min=np.finfo(np.float32).tiny)
-        scores.data = self.weight * np.log1p(scores.data / highest[rows_of(scores)] / self.floor)
-        return scores
+        bonus = _shares(self.baseline(sessions))
+        bonus.data = self.weight * np.log1p(bonus.data / self.floor)
+        if self.count_weight:
+            bonus += self.count_weight * _shares(self.baseline.session_counts(sessions))
+        return bonus
+
+
+def _shares(scores: csr_array) -> csr_array:
+    """Each entry over its row's highest."""
+    scores = scores.astype(np.float32)
+    highest = scores.max(1).toarray().clip(min=np.finfo(np.float32).tiny)
+    scores.data /= highest[rows_of(scores)]
+    return scores
 
 
 def network_of(model: Model) -> SessionModel | None:

@@ -35,6 +35,11 @@ class CountingModel(Model, ABC):
     def forward(self, sessions: Data) -> csr_array:
         """``[B, N]`` Positive scores, for ``Data(clicks, length)``."""
 
+    def session_counts(self, sessions: Data) -> csr_array:
+        """``[B, N]`` Each item's clicks in each session."""
+        history = History.of(sessions)
+        return self.by_item(history.row, history.item, history.count, len(history.length))
+
     def by_item(self, row: Tensor, item: Tensor, value: Tensor, rows: int) -> csr_array:
         entries = (value.float().numpy(), (row.numpy(), item.numpy()))
         return csr_array(entries, (rows, self.num_items))
@@ -59,8 +64,7 @@ class SessionPopularity(CountingModel):
     """
 
     def forward(self, sessions: Data) -> csr_array:
-        history = History.of(sessions)
-        return self.by_item(history.row, history.item, history.count, len(history.length))
+        return self.session_counts(sessions)
 
 
 class Recent(CountingModel):

@@ -44,6 +44,8 @@ MODELS: dict[str, type[Model]] = {
 }
 HEADS = {"repeat": WithRepeatHead}
 
+_MIX_OPTIONS = ("weight", "floor", "count_weight")
+
 ModelClass = TypeVar("ModelClass", bound=type[Model])
 
 
@@ -89,9 +91,7 @@ def build_model(config: Mapping[str, Any], num_items: int) -> Model:
         baseline_class, options = find_model(blend, "blend")
         if not issubclass(baseline_class, counting.CountingModel):
             raise SessgnnError(f"Bad option 'blend.name={blend['name']}': it must only count.")
-        mix: dict[str, Any] = {
-            key: options.pop(key) for key in ("weight", "floor") if key in options
-        }
+        mix: dict[str, Any] = {key: options.pop(key) for key in _MIX_OPTIONS if key in options}
         baseline = build(baseline_class, options, "blend", num_items=num_items)
         model = build(Blend, mix, "blend", network=model, baseline=baseline)
     return model

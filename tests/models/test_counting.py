@@ -114,11 +114,11 @@ def test_top_in_groups():
 
 
 def test_a_blend_adds_the_baselines_share_to_the_logits():
-    blend = {"name": "spop", "weight": 2.0, "floor": 0.5}
+    blend = {"name": "spop", "weight": 2.0, "floor": 0.5, "count_weight": 4.0}
     model, session = fitted([[1, 2]], name="stamp", blend=blend), as_data([[3, 3, 4]])
     gain = scorer_for(model)(session)(slice(None)) - scorer_for(model.network)(session)(slice(None))
-    expected = [0, 0, 0, 2 * math.log(3), 2 * math.log(2)] + [0] * 7
-    assert gain[0].tolist() == pytest.approx(expected, abs=1e-6)
+    expected = [0, 0, 0, 2 * math.log(3) + 4, 2 * math.log(2) + 2] + [0] * 7
+    assert gain[0].tolist() == pytest.approx(expected, abs=1e-5)
 
 
 def test_a_table_with_an_index_out_of_range_is_refused():
