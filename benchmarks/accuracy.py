@@ -18,8 +18,9 @@ _SETTING = ["data", "model", "head", "experiment", "overrides"]
 
 
 def accuracy_rows(data: str) -> Rows:
-    """The manual's table for one dataset."""
+    """The manual's table for one dataset. Of two runs of a setting and seed, the later counts."""
     runs = pl.read_csv(FILE, schema_overrides={"commit": pl.String}).filter(data=data)
+    runs = runs.unique([*_SETTING, "seed"], keep="last")
     means = runs.group_by(_SETTING).agg(pl.len(), pl.mean("hr@20", "mrr@20", "train_seconds"))
     quoted = pl.read_csv(FOLDER / "published.csv", infer_schema=False).filter(data=data)
     published = {model: f"{hit_rate} / {mrr}" for _, model, hit_rate, mrr in quoted.rows()}

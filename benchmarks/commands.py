@@ -13,6 +13,13 @@ from benchmarks.results import Rows
 
 _FIT = "import sessgnn; sessgnn.fit('clicks.csv', overrides=['trainer.max_epochs=1'])"
 _RECOMMEND = "import sessgnn; sessgnn.Recommender.load('run/model').recommend(['sku-1'])"
+_COMMAND = """
+from sessgnn.cli import main
+try:
+    main()
+except SystemExit as stop:
+    assert not stop.code, stop.code
+"""
 _SEEDS = 5
 
 
@@ -20,9 +27,7 @@ def measure(rounds: int) -> Rows:
     rows: Rows = []
 
     def time(title: str, command: str, times: int = 1) -> None:
-        arguments = (
-            ["-c", command] if command.startswith("import") else ["-m", "sessgnn", *command.split()]
-        )
+        arguments = [command] if command.startswith("import") else [_COMMAND, *command.split()]
         seconds, peak = map(
             median, zip(*(run_python(*arguments) for _ in range(times)), strict=True)
         )
@@ -62,9 +67,9 @@ def _overhead(data: str) -> float:
     outside = []
     for jobs in (1, _SEEDS):
         folder = Path(f"{data}-{jobs}")
-        options = [f"data={data}", "trainer.max_steps=1", "protocol.valid_fraction=0.01"]
+        options = [f"data={data}", "trainer.max_steps=1", "protocol.max_valid_scores=1e7"]
         sweep = [f"seed=range({jobs})", f"hydra.sweep.dir={folder}"]
-        seconds, _ = run_python("-m", "sessgnn", "train", "-m", *options, *sweep)
+        seconds, _ = run_python(_COMMAND, "train", "-m", *options, *sweep)
         for path in folder.glob("*/metrics.json"):
             timing = json.loads(path.read_text())["timing"]
             seconds -= sum(timing[f"{part}_seconds"] for part in ("train", "valid", "test"))

@@ -1,7 +1,6 @@
 """Measures in a fresh process, where peak memory means something. Linux only."""
 
 import multiprocessing
-import os
 import re
 import subprocess
 import sys
@@ -13,10 +12,12 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 
+_STATUS = "/proc/self/status"
 
-def peak_mib() -> float:
-    """Of this process."""
-    return int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 1024
+
+def peak_mib(status: str | None = None) -> float:
+    """Of this process, or of the one with that status."""
+    return int(re.findall(r"VmHWM:\s*(\d+)", status or Path(_STATUS).read_text())[-1]) / 1024
 
 
 def isolated(work: Callable[..., T], *arguments: Any) -> T:
@@ -27,14 +28,9 @@ def isolated(work: Callable[..., T], *arguments: Any) -> T:
         return pool.submit(work, *arguments).result()
 
 
-def run_python(*arguments: object) -> tuple[float, float]:
+def run_python(code: str, *arguments: str) -> tuple[float, float]:
     """The seconds and the peak MiB of a whole Python process."""
     started = perf_counter()
-    command = [sys.executable, *map(str, arguments)]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as process:
-        assert process.stderr is not None
-        errors = process.stderr.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise RuntimeError(errors.decode())
-    return perf_counter() - started, usage.ru_maxrss / 1024
+    command = [sys.executable, "-c", f"{code}\nprint(open({_STATUS!r}).read())", *arguments]
+    output = subprocess.run(command, check=True, capture_output=True, text=True).stdout
+    return perf_counter() - started, peak_mib(output)

@@ -3,21 +3,23 @@
 import torch
 
 from benchmarks.contenders import Arena, load, recipe_of
+from benchmarks.processes import isolated
 from benchmarks.results import Rows
 from benchmarks.timing import product_flops, race
 
 
 def measure(rounds: int) -> Rows:
+    # Each in its own process: the plain version is far faster on a heap that others have grown.
     return [
         row
         for data in ("diginetica", "tmall")
-        for arena in [Arena(load(f"data={data}"))]
         for model in ("sgnn_hn", "cotrec", "dhcn")
-        for row in _race(arena, model, data, rounds)
+        for row in isolated(_race, model, data, rounds)
     ]
 
 
-def _race(arena: Arena, model: str, data: str, rounds: int) -> Rows:
+def _race(model: str, data: str, rounds: int) -> Rows:
+    arena = Arena(load(f"data={data}"))
     paper = [f"data={data}", f"experiment={model}_paper", "trainer.max_steps=40"]
     published = recipe_of(*paper)
     training = {

@@ -24,6 +24,7 @@ def run(arguments: list[str]) -> None:
         run_jobs(partial(_job, uuid4().hex), "train", arguments)
     finally:
         _load.cache_clear()
+        gc.unfreeze()
 
 
 def _job(command_id: str, config: Config, path: Path) -> float | None:
@@ -49,6 +50,7 @@ def _job(command_id: str, config: Config, path: Path) -> float | None:
     finally:
         if sweeping:
             gc.collect()  # A trainer is a cycle, which would hold its model through the next job.
+            gc.freeze()  # The rest is mostly torch's, and takes a third of a second to go through.
     return metrics.get("valid", {}).get(config["trainer"]["monitor"])
 
 

@@ -2,6 +2,7 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -39,9 +40,9 @@ class ClickLog:
         cls, train: Sequence[Sequence[Any]], test: Sequence[Sequence[Any]], min_prefix: int = 1
     ) -> "ClickLog":
         """From sessions given as lists of ids, oldest first. Sessions are numbered from 0."""
-        sessions = pl.Series([*train, *test])
-        lengths = sessions.list.len().to_numpy()
-        return cls.from_flat(sessions.explode(), lengths, len(train), min_prefix)
+        items = pl.Series(list(chain(*train, *test)))
+        lengths = np.fromiter(map(len, chain(train, test)), dtype=np.int64)
+        return cls.from_flat(items, lengths, len(train), min_prefix)
 
     @classmethod
     def from_flat(

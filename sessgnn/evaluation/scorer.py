@@ -40,9 +40,8 @@ class ModelScorer:
         encoding = self.encode(sessions)
         queries, items = encoding.queries(), encoding.items
 
-        @torch.no_grad()
         def scores(which: slice | Tensor) -> Tensor:
-            with torch.autocast(self.device.type, enabled=False):
+            with torch.no_grad(), torch.autocast(self.device.type, enabled=False):
                 block = inner_products(queries, items[which])
                 if encoding.interaction is not None:
                     block += encoding.interaction(items[which])
