@@ -13,8 +13,8 @@ class Blend(Model):
     baseline would have counted every target, and the network would learn to lean on that.
 
     An item's logit gains ``weight * log(1 + share / floor)``, where ``share`` is its score in the
-    baseline over the session's highest. An item of the session also gains ``count_weight`` times its
-    clicks there, over those of the session's most clicked item.
+    baseline over the session's highest. An item of the session also gains ``count_weight`` times
+    its clicks there, over those of the session's most clicked item.
     """
 
     def __init__(
