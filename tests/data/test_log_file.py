@@ -106,7 +106,7 @@ def test_every_spelling_of_time_gives_the_same_order_and_split(load, spell):
         (as_csv(ROWS, ("a", "b", "c")), {"session_col": "A", "item_col": "b", "time_col": "c"}),
         (CLEAN.split("\n", 1)[1], {"columns": list(HEADER)}),
         (CLEAN.encode("utf-16"), {"encoding": "utf-16"}),
-        (gzip.compress(CLEAN.encode()), {"name": "[a]*.CSV.gz"}),
+        (gzip.compress(CLEAN.encode(), mtime=0), {"name": "[a]*.CSV.gz"}),
         (
             "\n\n".join(json.dumps(dict(zip(HEADER, r, strict=True))) for r in ROWS),
             {"name": "a.jsonl"},
@@ -325,7 +325,7 @@ def test_day_first_settles_ambiguous_dates(load, day_first, expected):
         (CLEAN.encode() + b"s3,\xe9,1\n", {}, "line 7: .*data.encoding"),
         (b"PK\x03\x04\x00\x00", {}, "binary"),
         (CLEAN, {"encoding": "klingon"}, "data.encoding"),
-        (gzip.compress(CLEAN.encode())[:-9], {"name": "a.csv.gz"}, "not a whole gzip"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-9], {"name": "a.csv.gz"}, "not a whole gzip"),
         (b"PAR1 cut", {"name": "a.parquet"}, "not a whole Parquet"),
         ('{"session": 1, "item": 2}\n{"sess', {"name": "a.jsonl"}, "line 2: not one whole JSON"),
         ('[{"session": 1, "item": 2}]', {"name": "a.json"}, "line 1: .*JSON Lines"),
