@@ -8,6 +8,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from sessgnn.errors import SessgnnError
+
 
 @contextmanager
 def staged(path: Path) -> Iterator[Path]:
@@ -21,6 +23,11 @@ def staged(path: Path) -> Iterator[Path]:
             with file.open("r+b") as handle:
                 os.fsync(handle.fileno())
         draft.replace(path)
+
+
+def refuse_existing(path: Path, overwrite: bool) -> None:
+    if path.exists() and not overwrite:
+        raise SessgnnError(f"{path} already exists. Choose another name, or pass --overwrite.")
 
 
 def write_json(path: Path, content: Any) -> None:

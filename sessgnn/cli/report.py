@@ -3,6 +3,7 @@ import sys
 from pathlib import Path
 
 from sessgnn.errors import SessgnnError
+from sessgnn.files import refuse_existing, staged
 
 _FORMAT_OF = {".md": "markdown", ".tex": "latex", ".csv": "csv", ".txt": "terminal"}
 
@@ -10,7 +11,6 @@ _FORMAT_OF = {".md": "markdown", ".tex": "latex", ".csv": "csv", ".txt": "termin
 def run(arguments: list[str]) -> None:
     options = _parser().parse_args(arguments)
 
-    from sessgnn.files import staged
     from sessgnn.gains import METRIC_NAMES
     from sessgnn.report import breakdown_table, group_runs, load_runs, render, summary_table
     from sessgnn.report.formats import one_line
@@ -51,8 +51,7 @@ def _format(options: argparse.Namespace) -> str:
     output = options.output
     if output is None:
         return options.format or "terminal"
-    if output.exists() and not options.overwrite:
-        raise SessgnnError(f"{output} already exists. Choose another name, or pass --overwrite.")
+    refuse_existing(output, options.overwrite)
     if not options.format and output.suffix.lower() not in _FORMAT_OF:
         raise SessgnnError(f"{output}: end the name in {', '.join(_FORMAT_OF)}, or give --format.")
     return options.format or _FORMAT_OF[output.suffix.lower()]

@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 import polars as pl
 
 from sessgnn.errors import SessgnnError
-from sessgnn.files import staged
+from sessgnn.files import refuse_existing, staged
 from sessgnn.recommender.recommender import Recommendation
 from sessgnn.spreadsheets import never_a_formula
 
@@ -17,8 +17,7 @@ SUFFIXES = (".csv", ".tsv", ".parquet", ".jsonl")
 def check_output(path: Path, overwrite: bool) -> None:
     if path.suffix.lower() not in SUFFIXES:
         raise SessgnnError(f"{path}: the output's name must end in one of {', '.join(SUFFIXES)}.")
-    if path.exists() and not overwrite:
-        raise SessgnnError(f"{path} already exists. Choose another name, or pass --overwrite.")
+    refuse_existing(path, overwrite)
 
 
 def write_recommendations(

@@ -1,4 +1,4 @@
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 from time import perf_counter
 from typing import cast
@@ -13,7 +13,7 @@ from sessgnn.training.recipe import TrainerSettings
 
 
 class EpochKeeper(Callback):
-    """Records each epoch in ``state``, saves that to ``path``, and tells the ``listeners``. Given
+    """Records each epoch in ``state``, saves that to ``path``, and calls ``on_epoch``. Given
     ``validate``, which returns ranks, it also keeps the best weights and stops early."""
 
     def __init__(
@@ -22,13 +22,13 @@ class EpochKeeper(Callback):
         path: Path | None,
         validate: Callable[[], Tensor] | None,
         settings: TrainerSettings,
-        listeners: Sequence[Callable[[Epoch], None]],
+        on_epoch: Callable[[Epoch], None] | None,
     ) -> None:
         self.state = state
         self.path = path
         self.validate = validate
         self.settings = settings
-        self.listeners = listeners
+        self.on_epoch = on_epoch
 
     @property
     def chosen(self) -> Epoch:
@@ -51,8 +51,8 @@ class EpochKeeper(Callback):
         self.state.history.append(latest)
         if self.chosen is latest:
             self.state.best_ranks = ranks
-        for listener in self.listeners:
-            listener(latest)
+        if self.on_epoch:
+            self.on_epoch(latest)
         return latest
 
     def on_train_epoch_start(self, trainer: Trainer, pl_module: LightningModule) -> None:

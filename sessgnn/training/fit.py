@@ -100,11 +100,10 @@ def _fit(
             _tell(recipe, place, f"Validating on the first {limit:,} of {len(valid):,} examples.")
             valid = valid.select(torch.arange(limit))
         validate = partial(_rank, model, valid, popularity, recipe, place)
-    listeners = [on_epoch] if on_epoch else []
-    keeper = EpochKeeper(state, checkpoint, validate, recipe.trainer, listeners)
-    for listener in listeners:
+    keeper = EpochKeeper(state, checkpoint, validate, recipe.trainer, on_epoch)
+    if on_epoch:
         for epoch in state.history:
-            listener(epoch)
+            on_epoch(epoch)
 
     network, loss = network_of(model), None
     if network is None:
