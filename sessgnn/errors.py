@@ -1,7 +1,6 @@
 """The error that users see as a message instead of a traceback."""
 
 import re
-from pathlib import Path
 
 
 class SessgnnError(Exception):
@@ -22,10 +21,3 @@ class SessgnnError(Exception):
 
 class FolderTaken(SessgnnError):
     """The folder holds another run, which is not at fault and must stay as it is."""
-
-    @classmethod
-    def changed_data(cls, folder: Path, then: str, now: str) -> "FolderTaken":
-        return cls(
-            f"The data has changed since the run in {folder} (fingerprint {then}, now {now}), "
-            "which is never overwritten. Choose another folder, or remove this one."
-        )

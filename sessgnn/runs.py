@@ -153,6 +153,15 @@ class RunFolder:
             raise FolderTaken(f"Another process is training in {self.path}.") from None
 
 
+def refuse_changed_data(folder: Path, then: str, now: str) -> None:
+    """Takes the fingerprints of the data that the run in ``folder`` began on, and of today's."""
+    if then != now:
+        raise FolderTaken(
+            f"The data has changed since the run in {folder} (fingerprint {then}, now {now}), "
+            "which is never overwritten. Choose another folder, or remove this one."
+        )
+
+
 def natural_order(path: Path) -> list[str]:
     return [part.zfill(20) if part.isdigit() else part for part in path.parts]
 

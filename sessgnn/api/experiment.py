@@ -8,11 +8,10 @@ import torch
 from torch import Tensor
 
 from sessgnn.data import ClickLog, DataSource, build_source
-from sessgnn.errors import FolderTaken
 from sessgnn.evaluation import ranking_metrics
 from sessgnn.files import staged, write_json
 from sessgnn.recommender import Recommender, TrainedModel
-from sessgnn.runs import Config, RunFolder
+from sessgnn.runs import Config, RunFolder, refuse_changed_data
 from sessgnn.training import Checkpoint, Fitted, Recipe, Tracker, fit
 
 
@@ -50,7 +49,9 @@ class Experiment:
             fitted = fit(self.recipe, log, folder.checkpoint, self.tracker.log_epoch)
             recommender = self._recommender(fitted, stats)
             if folder.model.exists():
-                recommender = self._saved(folder, stats["fingerprint"])
+                recommender = Recommender.load(folder.model, self.recipe.device)
+                then = recommender.trained.trained_on["fingerprint"]
+                refuse_changed_data(folder.path, then, log.fingerprint)
             else:
                 recommender.save(folder.model)
             test_ranks = self._test(recommender, fitted, log, stats)
@@ -67,13 +68,6 @@ class Experiment:
         return Recommender(
             TrainedModel(fitted.model, config, fitted.item_ids, fitted.popularity, trained_on)
         )
-
-    def _saved(self, folder: RunFolder, fingerprint: str) -> Recommender:
-        recommender = Recommender.load(folder.model, self.recipe.device)
-        then = recommender.trained.trained_on["fingerprint"]
-        if then != fingerprint:
-            raise FolderTaken.changed_data(folder.path, then, fingerprint)
-        return recommender
 
     def _test(
         self, recommender: Recommender, fitted: Fitted, log: ClickLog, stats: dict[str, Any]

@@ -3,8 +3,10 @@ from functools import partial
 from pathlib import Path
 from time import perf_counter
 
-from sessgnn.cli.jobs import Config, run_jobs
+from sessgnn.cli.jobs import run_jobs
 from sessgnn.errors import SessgnnError
+from sessgnn.files import write_json
+from sessgnn.runs import Config, RunFolder
 
 
 def run(arguments: list[str]) -> None:
@@ -24,10 +26,8 @@ def _evaluate(model: Path, config: Config, folder: Path) -> None:
     from sessgnn.compute import pick_device
     from sessgnn.data import build_source
     from sessgnn.evaluation import EvaluationSettings
-    from sessgnn.files import write_json
     from sessgnn.options import build
     from sessgnn.recommender import Recommender
-    from sessgnn.runs import RunFolder
 
     RunFolder(folder).refuse_any()
     options = dict(config)
@@ -51,7 +51,7 @@ def _evaluate(model: Path, config: Config, folder: Path) -> None:
 
     RunFolder(folder).write_config(config)
     write_json(
-        folder / "metrics.json",
+        RunFolder(folder).metrics,
         {"test": test, "data": stats, "timing": timing, "model": str(model.absolute())},
     )
     show_metrics({"test": test})

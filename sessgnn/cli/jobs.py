@@ -15,8 +15,7 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from sessgnn.errors import SessgnnError
-
-Config = dict[str, Any]
+from sessgnn.runs import Config
 
 # ValueErrors: Hydra's for a number given to a config group, Optuna's when every trial has failed.
 _PLAIN_ERRORS = ("Config group override", "No trials are completed")

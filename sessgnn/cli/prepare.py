@@ -1,6 +1,8 @@
 from pathlib import Path
 
-from sessgnn.cli.jobs import Config, run_jobs
+from sessgnn.cli.jobs import run_jobs
+from sessgnn.files import staged, write_json
+from sessgnn.runs import Config, RunFolder
 
 
 def run(arguments: list[str]) -> None:
@@ -10,9 +12,7 @@ def run(arguments: list[str]) -> None:
 def _prepare(config: Config, folder: Path) -> None:
     from sessgnn.cli.display import show_data
     from sessgnn.data import ProtocolSettings, build_source
-    from sessgnn.files import staged, write_json
     from sessgnn.options import build, check_names
-    from sessgnn.runs import RunFolder
 
     RunFolder(folder).refuse_any()
     check_names(config, ["data", "protocol"])

@@ -4,16 +4,16 @@ from pathlib import Path
 
 from sessgnn.errors import SessgnnError
 from sessgnn.files import refuse_existing, staged
+from sessgnn.gains import METRIC_NAMES
+from sessgnn.report import FORMATS, breakdown_table, group_runs, load_runs, render, summary_table
+from sessgnn.report.formats import one_line
+from sessgnn.report.tables import BREAKDOWNS
 
 _FORMAT_OF = {".md": "markdown", ".tex": "latex", ".csv": "csv", ".txt": "terminal"}
 
 
 def run(arguments: list[str]) -> None:
     options = _parser().parse_args(arguments)
-
-    from sessgnn.gains import METRIC_NAMES
-    from sessgnn.report import breakdown_table, group_runs, load_runs, render, summary_table
-    from sessgnn.report.formats import one_line
 
     metrics = list(dict.fromkeys(name.strip().lower() for name in options.metrics.split(",")))
     if unknown := [name for name in metrics if name not in METRIC_NAMES]:
@@ -76,10 +76,10 @@ def _parser() -> argparse.ArgumentParser:
     )
     add(
         "--by",
-        choices=["length", "length-fine", "repeat", "popularity"],
+        choices=list(BREAKDOWNS),
         help="break the metrics down by the prefix's length, or by the target",
     )
-    add("--format", choices=list(_FORMAT_OF.values()), help="default: by the output's name")
+    add("--format", choices=list(FORMATS), help="default: by the output's name")
     add("--output", type=Path, metavar="FILE", help="write the table here")
     add("--overwrite", action="store_true", help="replace an existing output")
     add("--plots", type=Path, metavar="DIR", help="also write plots here, replacing earlier ones")

@@ -16,8 +16,10 @@ from hydra.experimental.callback import Callback
 from omegaconf import DictConfig, OmegaConf, open_dict
 from omegaconf.errors import OmegaConfBaseException
 
-from sessgnn.cli.jobs import Config, Stop, resolve
+from sessgnn.cli.jobs import Stop, resolve
 from sessgnn.errors import SessgnnError
+from sessgnn.files import write_json
+from sessgnn.runs import PLAN, Config, RunFolder, describe, read_document
 
 
 def is_search(hydra: Any) -> bool:
@@ -33,9 +35,6 @@ def as_trial(config: Config) -> Config:
 
 class SweepKeeper(Callback):
     def on_multirun_start(self, config: DictConfig, **kwargs: Any) -> None:
-        from sessgnn.files import write_json
-        from sessgnn.runs import PLAN, describe
-
         try:
             jobs = _checked_jobs(config)
             if not is_search(config.hydra):
@@ -44,8 +43,6 @@ class SweepKeeper(Callback):
             raise Stop(f"{describe(error)}\nNo job was started.") from None
 
     def on_multirun_end(self, config: DictConfig, **kwargs: Any) -> None:
-        from sessgnn.runs import PLAN, RunFolder, read_document
-
         root = Path(config.hydra.sweep.dir)
         if is_search(config.hydra):
             runs = RunFolder.all_under(root)
@@ -60,7 +57,6 @@ class SweepKeeper(Callback):
 
 def _checked_jobs(master: DictConfig) -> list[dict[str, Any]]:
     from sessgnn.api import Experiment
-    from sessgnn.runs import RunFolder
     from sessgnn.training import Place
 
     hydra, searching = master.hydra, is_search(master.hydra)

@@ -9,14 +9,14 @@ from uuid import uuid4
 
 from hydra.core.hydra_config import HydraConfig
 
-from sessgnn.cli.jobs import Config, run_jobs
+from sessgnn.cli.jobs import run_jobs
 from sessgnn.cli.sweeps import as_trial, is_search
 from sessgnn.errors import FolderTaken, SessgnnError
+from sessgnn.runs import Config, RunFolder, describe, refuse_changed_data
 
 if TYPE_CHECKING:
     from sessgnn.api import Experiment
     from sessgnn.data import ClickLog
-    from sessgnn.runs import RunFolder
 
 
 def run(arguments: list[str]) -> None:
@@ -29,8 +29,6 @@ def run(arguments: list[str]) -> None:
 
 def _job(command_id: str, config: Config, path: Path) -> float | None:
     """Returns the validation metric, for a search. In a sweep, a failure ends only this job."""
-    from sessgnn.runs import RunFolder, describe
-
     hydra, folder = HydraConfig.get(), RunFolder(path)
     searching, sweeping = is_search(hydra), hydra.mode.name == "MULTIRUN"  # type: ignore[union-attr]
     config = as_trial(config) if searching else config
@@ -55,7 +53,7 @@ def _job(command_id: str, config: Config, path: Path) -> float | None:
 
 
 def _train(
-    command_id: str, config: Config, folder: "RunFolder", overrides: list[str]
+    command_id: str, config: Config, folder: RunFolder, overrides: list[str]
 ) -> dict[str, Any]:
     from sessgnn.api import Experiment
     from sessgnn.training import Place, fit
@@ -63,8 +61,8 @@ def _train(
     experiment = Experiment.from_config(config)
     experiment.recipe.check_hardware()
     place = Place.under_torchrun() or Place()
-    if place.size > 1 and place.size != experiment.recipe.trainer.devices:
-        raise SessgnnError(f"torchrun started {place.size} processes: set trainer.devices to that.")
+    if place.size > 1:
+        place.check_size(experiment.recipe.trainer.devices)
     folder.refuse_another(config)
     log, stats = _load(command_id, json.dumps(config["data"]))
 
@@ -88,12 +86,11 @@ def _load(command_id: str, options: str) -> tuple["ClickLog", dict[str, Any]]:
     return log, log.stats()
 
 
-def _finished(folder: "RunFolder", fingerprint: str) -> dict[str, Any]:
+def _finished(folder: RunFolder, fingerprint: str) -> dict[str, Any]:
     from sessgnn.cli.display import show_metrics
 
     metrics = folder.read_metrics()
-    if metrics["data"]["fingerprint"] != fingerprint:
-        raise FolderTaken.changed_data(folder.path, metrics["data"]["fingerprint"], fingerprint)
+    refuse_changed_data(folder.path, metrics["data"]["fingerprint"], fingerprint)
     folder.tidy()
     print(f"Skipped: {folder.path} already holds this run, finished.")
     show_metrics({split: metrics[split] for split in ("valid", "test")})
@@ -101,7 +98,7 @@ def _finished(folder: "RunFolder", fingerprint: str) -> dict[str, Any]:
 
 
 def _train_in(
-    folder: "RunFolder",
+    folder: RunFolder,
     experiment: "Experiment",
     log: "ClickLog",
     stats: dict[str, Any],

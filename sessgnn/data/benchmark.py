@@ -6,7 +6,7 @@ from pydantic import PositiveInt
 
 from sessgnn.data.click_log import ClickLog
 from sessgnn.data.download import obtain_files
-from sessgnn.data.pickles import read_prefixes_as_sessions, read_sessions
+from sessgnn.data.pickles import read_prefixes_as_sessions, read_whole_sessions
 
 
 @dataclass(frozen=True)
@@ -34,5 +34,7 @@ class Benchmark:
         checksums = {"all_train_seq.txt": self.train_sha256, "test.txt": self.test_sha256}
         train, test = obtain_files(root / self.name, self.url, checksums)
         return ClickLog.from_lists(
-            read_sessions(train), read_prefixes_as_sessions(test, self.min_prefix), self.min_prefix
+            read_whole_sessions(train),
+            read_prefixes_as_sessions(test, self.min_prefix),
+            self.min_prefix,
         )

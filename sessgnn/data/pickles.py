@@ -21,7 +21,7 @@ class _PlainUnpickler(pickle.Unpickler):
         raise pickle.UnpicklingError(f"it asks to run {module}.{name}, which is refused")
 
 
-def read_sessions(path: Path) -> list[list[int]]:
+def read_whole_sessions(path: Path) -> list[list[int]]:
     """Reads a list of sessions, such as ``all_train_seq.txt``."""
     return _as_sessions(path, _unpickle(path))
 

@@ -29,6 +29,7 @@ from sessgnn.nn import SessionGraphConv, SoftAttentionReadout
 from sessgnn.nn.soft_attention_readout import ReadoutValues
 from sessgnn.options import build, look_up
 from sessgnn.transforms import ToClickSequence, ToOverlapGraph
+from sessgnn.transforms.indexing import mean_of
 
 
 class TwoViewModel(SessionModel):
@@ -127,11 +128,8 @@ class TwoViewModel(SessionModel):
         """Encodes ``Data(clicks, length)``. With ``neighbours`` the sessions inform each other,
         which would leak answers if it were scored."""
         clicks = widen(F.embedding(sessions.clicks, embedding, sparse=True))
-        session = torch.repeat_interleave(sessions.length, output_size=clicks.size(0))
-        mean = scatter(clicks, session, dim_size=sessions.length.size(0), reduce="mean")
-        graph = (
-            ToOverlapGraph()(sessions) if neighbours else Data(edge_index=session.new_zeros(2, 0))
-        )
+        mean, no_edges = mean_of(clicks, sessions.length), sessions.clicks.new_zeros(2, 0)
+        graph = ToOverlapGraph()(sessions) if neighbours else Data(edge_index=no_edges)
         vectors = self._layer_mean(mean, self.session_convs, graph.edge_index, graph.edge_weight)
         return Encoding(vectors, embedding, self.similarity, self.scale)
 

@@ -79,10 +79,8 @@ class SelfAttentionConv(MessagePassing):
     def message(
         self, query: Tensor, key_j: Tensor, value_j: Tensor, index: Tensor, size_i: int
     ) -> Tensor:
-        logit = (query.index_select(0, index) * key_j).sum(-1, keepdim=True) * query.size(
-            -1
-        ) ** -0.5
-        return softmax(logit, index, num_nodes=size_i) * value_j
+        logit = (query.index_select(0, index) * key_j).sum(-1, keepdim=True)
+        return softmax(logit * query.size(-1) ** -0.5, index, num_nodes=size_i) * value_j
 
     def __repr__(self) -> str:
         causal = ", causal=True" * self.causal

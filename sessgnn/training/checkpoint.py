@@ -8,8 +8,9 @@ from typing import Any
 import safetensors.torch
 from torch import Tensor
 
-from sessgnn.errors import FolderTaken, SessgnnError
+from sessgnn.errors import SessgnnError
 from sessgnn.files import staged
+from sessgnn.runs import refuse_changed_data
 
 FORMAT_VERSION = 1
 _PARTS = ("weights", "optimizer", "best")
@@ -89,5 +90,4 @@ class Checkpoint:
 def _check(record: dict[str, Any], fingerprint: str, path: Path) -> None:
     if record["format_version"] > FORMAT_VERSION:
         raise SessgnnError(f"{path} is from a later sessgnn. Upgrade to continue that run.")
-    if record["fingerprint"] != fingerprint:
-        raise FolderTaken.changed_data(path.parent, record["fingerprint"], fingerprint)
+    refuse_changed_data(path.parent, record["fingerprint"], fingerprint)

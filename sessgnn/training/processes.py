@@ -46,6 +46,12 @@ class Place:
         )
         return cls(rank, size, per_machine, os.environ["MASTER_ADDR"], port)
 
+    def check_size(self, devices: int) -> None:
+        if devices != self.size:
+            raise SessgnnError(
+                f"torchrun started {self.size} processes: set trainer.devices to that."
+            )
+
     def trainer_options(self) -> dict[str, Any]:
         """Also keeps Lightning from finding other processes in a Slurm or MPI job."""
         if self.size == 1:
@@ -87,10 +93,9 @@ def joined(size: int, helper: Callable[[Place], Any]) -> Iterator[Place]:
         yield Place()
         return
     given = Place.under_torchrun()
-    if given is not None and given.size != size:
-        raise SessgnnError(f"torchrun started {given.size} processes, but trainer.devices={size}.")
     with _own_process_group():
         if given is not None:
+            given.check_size(size)
             yield given
         else:
             with _helpers(size, helper) as place:

@@ -11,7 +11,7 @@ import pytest
 from sessgnn.api import compose_config
 from sessgnn.data import build_source
 from sessgnn.data.benchmark import Benchmark
-from sessgnn.data.pickles import read_prefixes_as_sessions, read_sessions
+from sessgnn.data.pickles import read_prefixes_as_sessions, read_whole_sessions
 from sessgnn.errors import SessgnnError
 from tests.helpers import write_benchmark
 
@@ -84,7 +84,7 @@ def test_a_users_own_file_is_refused_but_not_replaced(served, tmp_path):
     write_benchmark(tmp_path / "root/toy", [[9, 9]], TEST)
     with pytest.raises(SessgnnError, match=r"all_train_seq\.txt has the wrong checksum"):
         served().load()
-    assert read_sessions(tmp_path / "root/toy/all_train_seq.txt") == [[9, 9]]
+    assert read_whole_sessions(tmp_path / "root/toy/all_train_seq.txt") == [[9, 9]]
 
 
 def test_with_no_network_the_error_says_which_files_to_put_where(served, tmp_path):
@@ -104,7 +104,7 @@ def test_a_pickle_cannot_run_code(tmp_path):
 
     (tmp_path / "file").write_bytes(pickle.dumps([MakesFolder()]))
     with pytest.raises(SessgnnError, match=r"mkdir, which is refused"):
-        read_sessions(tmp_path / "file")
+        read_whole_sessions(tmp_path / "file")
     assert not (tmp_path / "made").exists()
 
 

@@ -11,11 +11,10 @@ import polars as pl
 
 from sessgnn.data.columns import count_known
 from sessgnn.data.options import ReadOptions
-from sessgnn.data.readers.files import check_rows, read_text
+from sessgnn.data.readers.files import SEPARATORS, check_rows, read_text
 from sessgnn.data.readers.table import Table, numbered
 from sessgnn.errors import SessgnnError
 
-_SEPARATORS = ",;\t|"
 _LINES_TO_SEARCH = 50
 
 
@@ -73,7 +72,7 @@ def _find_header(text: bytes, options: ReadOptions) -> tuple[int, str, list[str]
     readings = [
         (number, separator, [cell.strip() for cell in _cells(line[:100_000], separator)])
         for number, line in enumerate(head, start=1)
-        for separator in options.separator or _SEPARATORS
+        for separator in options.separator or SEPARATORS
     ]
     if options.columns:
         return 0, max(readings, key=lambda reading: len(reading[2]))[1], options.columns

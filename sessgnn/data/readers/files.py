@@ -7,6 +7,7 @@ from sessgnn.errors import SessgnnError
 
 MAX_BYTES = 16 << 30
 MAX_ROWS = 500_000_000
+SEPARATORS = ",;\t|"
 _BLOCK = 1 << 24
 
 

@@ -8,7 +8,7 @@ from sessgnn.data.columns import plain_name
 from sessgnn.data.options import ReadOptions
 from sessgnn.data.pickles import read_sessions_or_prefixes
 from sessgnn.data.prefixes import join_prefixes
-from sessgnn.data.readers.files import check_rows, read_text
+from sessgnn.data.readers.files import SEPARATORS, check_rows, read_text
 from sessgnn.data.readers.table import Table, numbered
 from sessgnn.errors import SessgnnError
 
@@ -17,7 +17,7 @@ def read_lines(path: Path, options: ReadOptions) -> Table:
     """One session on each line."""
     text = read_text(path, options.encoding).decode().rstrip()
     lines = pl.Series([text]).str.split("\n").explode().str.strip_chars()
-    separator = options.separator or next((mark for mark in ",;\t|" if mark in text), " ")
+    separator = options.separator or next((mark for mark in SEPARATORS if mark in text), " ")
     if separator == " ":
         lines = lines.str.replace_all(" +", " ")
     items = lines.str.split(separator).list.eval(pl.element().str.strip_chars())
