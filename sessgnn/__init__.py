@@ -4,12 +4,20 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from sessgnn.api import create_model, fit, list_models
+    from sessgnn.api import create_model, fit, list_models, train
     from sessgnn.errors import SessgnnError
     from sessgnn.models import register_model
     from sessgnn.recommender import Recommender
 
-__all__ = ["Recommender", "SessgnnError", "create_model", "fit", "list_models", "register_model"]
+__all__ = [
+    "Recommender",
+    "SessgnnError",
+    "create_model",
+    "fit",
+    "list_models",
+    "register_model",
+    "train",
+]
 
 # Loaded on first use, so that the layers need only PyG and `--help` does not wait for torch.
 _MODULE_OF = {
@@ -19,6 +27,7 @@ _MODULE_OF = {
     "fit": "sessgnn.api",
     "list_models": "sessgnn.api",
     "register_model": "sessgnn.models",
+    "train": "sessgnn.api",
 }
 
 

@@ -2,6 +2,6 @@
 
 from sessgnn.api.config import compose_config
 from sessgnn.api.experiment import Experiment
-from sessgnn.api.functions import create_model, fit, list_models
+from sessgnn.api.functions import create_model, fit, list_models, train
 
-__all__ = ["Experiment", "compose_config", "create_model", "fit", "list_models"]
+__all__ = ["Experiment", "compose_config", "create_model", "fit", "list_models", "train"]

@@ -2,7 +2,8 @@
 
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from importlib.resources import files
 from typing import Any
 
@@ -10,11 +11,14 @@ import torch
 
 from sessgnn.api.config import compose_config
 from sessgnn.api.experiment import Experiment
-from sessgnn.data import LogFile
+from sessgnn.data import ClickLog, LogFile
 from sessgnn.errors import SessgnnError
 from sessgnn.models import Model, build_model, find_model, model_names
 from sessgnn.recommender import Recommender
+from sessgnn.runs import Config
 from sessgnn.training import Recipe
+
+_COMMAND_ONLY = ("study=", "search=", "launcher=", "hydra.", "hydra/")
 
 
 def list_models() -> list[str]:
@@ -67,23 +71,47 @@ def fit(
     """
     overrides = [overrides] if isinstance(overrides, str) else overrides
     choices = ["data=file", *_choose_model(model), f"protocol={protocol}", f"seed={seed}"]
-    config = compose_config(*choices, "data.cache=false", *overrides)
+    config = _one_run(*choices, "data.cache=false", *overrides)
     is_path = isinstance(clicks, str | os.PathLike)
     options = {**config["data"], **data_options, **({"path": clicks} if is_path else {})}
     config["data"] = {
         key: os.fspath(value) if isinstance(value, os.PathLike) else value
         for key, value in options.items()
     }
-    if config.get("logger", {}).get("name", "csv") != "csv":
-        raise SessgnnError("sessgnn.fit writes nothing, so it takes no logger=. Use sessgnn train.")
     experiment = Experiment.from_config(config)
-    experiment.recipe.check_hardware()
     source = experiment.source
     if not isinstance(source, LogFile):
         raise SessgnnError("sessgnn.fit reads `clicks`, so data= must be file or a preset of it.")
+    return _run(experiment, source.load if is_path else partial(source.load_frame, clicks))
 
-    log = source.load() if is_path else source.load_frame(clicks)
+
+def train(*overrides: str) -> Recommender:
+    """One run of ``sessgnn train`` with those overrides, such as ``"data=tmall"``, but with no run
+    folder. Returns the model, with its validation and test results in ``metrics``."""
+    if not all(isinstance(override, str) for override in overrides):
+        raise SessgnnError('Pass each override as text: sessgnn.train("data=tmall", "seed=1").')
+    experiment = Experiment.from_config(_one_run(*overrides))
+    return _run(experiment, experiment.source.load)
+
+
+def _one_run(*overrides: str) -> Config:
+    for override in overrides:
+        if str(override).lstrip("+").startswith(_COMMAND_ONLY):
+            raise SessgnnError(
+                f"From Python, a call is one run with no folder, so {override} would do nothing. "
+                "Use the command sessgnn train."
+            )
+    config = compose_config(*overrides)
+    if config.get("logger", {}).get("name", "csv") != "csv":
+        raise SessgnnError("From Python a run writes nothing, so it takes no logger=.")
+    return config
+
+
+def _run(experiment: Experiment, load: Callable[[], ClickLog]) -> Recommender:
+    experiment.recipe.check_hardware()
+    log = load()
     if experiment.recipe.trainer.progress:
-        print(*log.report.lines(), sep="\n", file=sys.stderr)
+        for line in log.report.lines():
+            print(line, file=sys.stderr)
     with torch.random.fork_rng(devices=[]):
         return experiment.run(log, log.stats())
