@@ -3,7 +3,7 @@
 import argparse
 from importlib import import_module
 
-from benchmarks import results
+from benchmarks import accuracy_plot, results
 
 PARTS = {
     "speed": "SGNN-HN, COTREC and DHCN beside their plain versions",
@@ -37,6 +37,8 @@ def main() -> None:
             print(results.markdown(rows), flush=True)
     for page in results.PAGES:
         page.write_text(results.with_tables(page.read_text("utf-8")), "utf-8")
+    if "tables" in options.parts:
+        accuracy_plot.draw()
 
 
 if __name__ == "__main__":

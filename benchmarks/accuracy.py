@@ -1,78 +1,153 @@
-"""Adds tested runs to benchmarks/results/accuracy.csv.
+"""The manual's accuracy tables, from benchmarks/results/accuracy.csv."""
 
-python -m benchmarks.accuracy COMMIT DIR...
-"""
-
-import argparse
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from benchmarks.results import FOLDER, Rows
-from sessgnn.report import Run, load_runs
 
 FILE = FOLDER / "accuracy.csv"
-_OWN_COLUMNS = ("data", "model", "head", "experiment", "seed", "protocol")
-_SETTING = ["data", "model", "head", "experiment", "overrides"]
+METRICS = ("hr@20", "mrr@20")
+DATASETS = {
+    "diginetica": "Diginetica",
+    "tmall": "Tmall",
+    "retailrocket": "RetailRocket",
+    "yoochoose1_64": "Yoochoose 1/64",
+}
+CORE = {"sgnn_hn": "SGNN-HN", "cotrec": "COTREC", "dhcn": "S²-DHCN", "best": "`experiment=best`"}
+
+Setting = dict[str, Any]
 
 
-def accuracy_rows(data: str) -> Rows:
-    """The manual's table for one dataset. Of two runs of a setting and seed, the later counts."""
-    runs = pl.read_csv(FILE, schema_overrides={"commit": pl.String}).filter(data=data)
-    runs = runs.unique([*_SETTING, "seed"], keep="last")
-    means = runs.group_by(_SETTING).agg(pl.len(), pl.mean("hr@20", "mrr@20", "train_seconds"))
-    quoted = pl.read_csv(FOLDER / "published.csv", infer_schema=False).filter(data=data)
-    published = {model: f"{hit_rate} / {mrr}" for _, model, hit_rate, mrr in quoted.rows()}
+def read_runs(file: Path = FILE) -> pl.DataFrame:
+    texts = dict.fromkeys(("commit", "overrides", "study"), pl.String)
+    return pl.read_csv(file, schema_overrides=texts, infer_schema_length=None)
+
+
+def settings(file: Path = FILE) -> list[Setting]:
+    """Means over seeds. Of two runs of a setting and seed, the later counts."""
+    keys = ["data", "model", "head", "experiment", "overrides"]
+    quoted = pl.read_csv(FOLDER / "published.csv")
+    published = {(data, name): figures for data, name, *figures in quoted.rows()}
+    means = (
+        read_runs(file)
+        .unique([*keys, "seed"], keep="last", maintain_order=True)
+        .group_by(keys, maintain_order=True)
+        .agg(
+            pl.col("^(hr|mrr)@20.*$").mean() * 100,
+            (pl.col(METRICS).std() * 100).name.suffix("_sd"),
+            pl.mean("train_seconds"),
+            pl.first("study"),
+            seeds=pl.len(),
+        )
+        .with_columns(name=pl.when(experiment="none").then("model").otherwise("experiment"))
+    )
+    return [{**s, "published": published.get((s["data"], s["name"]))} for s in means.to_dicts()]
+
+
+def table(kind: str, *arguments: str) -> Rows:
+    """What ``<!-- table: accuracy KIND ARGUMENTS -->`` stands for."""
+    tables: dict[str, Any] = {
+        "papers": _papers,
+        "headline": _headline,
+        "others": _others,
+        "study": _study,
+        "by": _by,
+    }
+    return tables[kind](settings(), *arguments)
+
+
+def _papers(found: list[Setting]) -> Rows:
     return [
-        {
-            "Options": f"`{_options(row)}`",
-            "Seeds": row["len"],
-            "HR@20": f"{100 * row['hr@20']:.2f}",
-            "MRR@20": f"{100 * row['mrr@20']:.2f}",
-            "Training, s": round(row["train_seconds"], 1),
-            "Published": published.get("best" if row["experiment"] == "best" else row["model"]),
-        }
-        for row in means.sort("hr@20", "mrr@20", descending=True).iter_rows(named=True)
+        {**_names(s), **_measured(s), "Published": _pair(s["published"]), "Gap": _gap(s)}
+        for s in _core(found)
     ]
 
 
-def _options(row: dict[str, Any]) -> str:
-    choice = f"model={row['model']}" + f" head={row['head']}" * (row["head"] != "none")
-    choice = choice if row["experiment"] == "none" else f"experiment={row['experiment']}"
-    return f"{choice} {row['overrides'] or ''}".strip()
+def _headline(found: list[Setting]) -> Rows:
+    return [
+        {
+            **_names(s),
+            "Measured": _pair([s[metric] for metric in METRICS]),
+            "Published": _pair(s["published"]),
+            "Training, min": round(s["train_seconds"] / 60),
+        }
+        for s in _core(found)
+    ]
 
 
-def _record(run: Run, commit: str) -> dict[str, Any]:
-    config, metrics = run.config, run.metrics
-    others = [f"{key}={value}" for key, value in run.overrides.items() if key not in _OWN_COLUMNS]
+def _others(found: list[Setting], data: str) -> Rows:
+    core = _core(found)
+    others = [s for s in found if s["data"] == data and not s["study"] and s not in core]
+    return [
+        {"Options": _options(s), **_measured(s), "Published": _pair(s["published"])}
+        for s in sorted(others, key=lambda s: -s["hr@20"])
+    ]
+
+
+def _study(found: list[Setting], data: str, model: str, *studies: str) -> Rows:
+    """Those studies' rows, each against the whole model."""
+    whole = _default(found, data, model)
+    return [
+        {
+            "Change": f"`{s['overrides']}`" if s["overrides"] else "None",
+            **_measured(s),
+            "Difference": _pair([s[m] - whole[m] for m in METRICS], "+") if s["study"] else None,
+        }
+        for s in [whole, *(s for s in found if s["data"] == data and s["study"] in studies)]
+    ]
+
+
+def _by(found: list[Setting], groups: str, data: str, *names: str) -> Rows:
+    """Those models on each of the comma-separated groups of test examples."""
+    chosen = [_default(found, data, name) for name in names]
+    return [
+        {"Options": _options(s)}
+        | {g.title(): _pair([s[f"{m}_{g}"] for m in METRICS]) for g in groups.split(",")}
+        for s in chosen
+    ]
+
+
+def _core(found: list[Setting]) -> list[Setting]:
+    """The default recipes of the core models, where there is a published figure to reach."""
+    core = [s for s in found if s["name"] in CORE and s["published"] and not s["overrides"]]
+    return sorted(core, key=lambda s: (list(CORE).index(s["name"]), [*DATASETS].index(s["data"])))
+
+
+def _default(found: list[Setting], data: str, name: str) -> Setting:
+    fitting = (s for s in found if (s["data"], s["name"]) == (data, name))
+    return min(fitting, key=lambda s: len(s["overrides"] or ""))
+
+
+def _names(setting: Setting) -> dict[str, str]:
+    return {"Model": CORE[setting["name"]], "Data": DATASETS[setting["data"]]}
+
+
+def _options(setting: Setting) -> str:
+    options = [f"experiment={setting['experiment']}"]
+    if setting["experiment"] == "none":
+        options = [f"model={setting['model']}", f"head={setting['head']}"]
+    options = [option for option in options if option != "head=none"]
+    return f"`{' '.join(filter(None, [*options, setting['overrides']]))}`"
+
+
+def _measured(setting: Setting) -> dict[str, Any]:
+    def cell(metric: str) -> str:
+        spread = setting[f"{metric}_sd"]
+        return f"{setting[metric]:.2f}" + ("" if spread is None else f" ± {spread:.2f}")
+
     return {
-        "data": config["data"]["name"],
-        "model": config["model"]["name"],
-        "head": config["head"].get("name", "none"),
-        "experiment": run.overrides.get("experiment", "none"),
-        "overrides": " ".join(others) or None,
-        "seed": config["seed"],
-        **{name: round(metrics["test"][name], 6) for name in ("hr@20", "mrr@20", "ndcg@20")},
-        "train_seconds": round(metrics["timing"]["train_seconds"], 1),
-        "test_seconds": round(metrics["timing"]["test_seconds"], 1),
-        "threads": metrics["timing"]["threads"],
-        "protocol": config["protocol"]["name"],
-        "commit": commit,
+        "Seeds": setting["seeds"],
+        "Training, s": round(setting["train_seconds"], 1),
+        **{metric.upper(): cell(metric) for metric in METRICS},
     }
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("commit", help="of the code that made the runs")
-    parser.add_argument("folders", nargs="+", type=Path)
-    options = parser.parse_args()
-    runs = [run for run in load_runs(options.folders) if run.metrics.get("test")]
-    frames = [pl.DataFrame([_record(run, options.commit) for run in runs])]
-    if FILE.exists():
-        frames.insert(0, pl.read_csv(FILE, schema_overrides={"commit": pl.String}))
-    pl.concat(frames, how="vertical_relaxed").unique(maintain_order=True).write_csv(FILE)
+def _gap(setting: Setting) -> str | None:
+    gaps = zip(METRICS, setting["published"], strict=True)
+    return _pair([setting[metric] - quoted for metric, quoted in gaps], "+")
 
 
-if __name__ == "__main__":
-    main()
+def _pair(values: list[float] | None, sign: str = "") -> str | None:
+    return " / ".join(f"{value:{sign}.2f}" for value in values) if values else None

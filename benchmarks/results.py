@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 FOLDER = Path(__file__).with_name("results")
-PAGES = [FOLDER.parent.parent / name for name in ("docs/performance.md", "docs/results.md")]
+REPOSITORY = FOLDER.parent.parent
+PAGES = [REPOSITORY / name for name in ("docs/performance.md", "docs/results.md")]
 
 Rows = list[dict[str, Any]]
 """Keys are the table's headings."""
@@ -47,12 +48,12 @@ def markdown(rows: Rows) -> str:
 
 def with_tables(page: str) -> str:
     """Fills each ``<!-- table: NAME -->`` up to its ``<!-- end -->``."""
-    from benchmarks.accuracy import accuracy_rows
+    from benchmarks import accuracy
 
     def fill(match: re.Match[str]) -> str:
         name = match[1]
         if name.startswith("accuracy "):
-            rows = accuracy_rows(name.removeprefix("accuracy "))
+            rows = accuracy.table(*name.split()[1:])
         else:
             rows = json.loads((FOLDER / f"{name}.json").read_text("utf-8"))["rows"]
         return f"<!-- table: {name} -->\n{markdown(rows)}<!-- end -->"
