@@ -68,9 +68,8 @@ class SessionPopularity(CountingModel):
 
 
 class Recent(CountingModel):
-    """The session's own items, latest first: the reminders of Lerche, Jannach and Ludewig, `"On the
-    Value of Reminders within E-Commerce Recommendations"
-    <https://doi.org/10.1145/2930238.2930244>`_, UMAP 2016.
+    """The session's own items, latest first: the reminders of Lerche, Jannach and Ludewig, "On the
+    Value of Reminders within E-Commerce Recommendations", UMAP 2016.
 
     Departures: it looks back over one session, not over a user's.
     """

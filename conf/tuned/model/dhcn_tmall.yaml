@@ -2,3 +2,5 @@
 model:
   positions: false
   values: inputs
+trainer:
+  max_epochs: 1
