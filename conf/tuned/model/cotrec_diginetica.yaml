@@ -1,3 +1,6 @@
 # @package _global_
 model:
   values: inputs
+  scale: 12.5
+trainer:
+  max_epochs: 3

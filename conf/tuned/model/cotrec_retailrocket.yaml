@@ -1,3 +1,4 @@
 # @package _global_
 model:
   values: inputs
+  scale: 12.5
