@@ -1,5 +1,6 @@
 """What must hold for every model."""
 
+import re
 from dataclasses import replace
 
 import pytest
@@ -39,7 +40,7 @@ def over(excluded=()):
 
 @pytest.mark.parametrize("name", MODELS)
 def test_the_docstring_names_its_paper_and_its_departures(name):
-    assert "<https://" in MODELS[name].__doc__
+    assert re.search(r'"[^"]{20,}".*\b20\d\d\b', MODELS[name].__doc__, re.S)  # A title, a year.
     assert "Departures" in MODELS[name].__doc__
 
 
