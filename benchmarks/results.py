@@ -9,7 +9,7 @@ from typing import Any
 
 FOLDER = Path(__file__).with_name("results")
 REPOSITORY = FOLDER.parent.parent
-PAGES = [REPOSITORY / name for name in ("docs/performance.md", "docs/results.md")]
+PAGES = [REPOSITORY / name for name in ("README.md", "docs/performance.md", "docs/results.md")]
 
 Rows = list[dict[str, Any]]
 """Keys are the table's headings."""

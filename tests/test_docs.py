@@ -11,7 +11,7 @@ from sessgnn.cli import main
 from sessgnn.models import registry
 from tests.helpers import REPOSITORY, SHORT, TINY_DATA
 
-WITHOUT_EXAMPLES = ("architecture", "performance", "reading-logs", "results")
+WITHOUT_EXAMPLES = ("architecture", "performance", "reading-logs", "recipes", "results")
 PAGES = [
     "README.md",
     *(
