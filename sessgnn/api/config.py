@@ -22,7 +22,7 @@ def compose_config(*overrides: str) -> dict[str, Any]:
         with initialize_config_module("sessgnn.conf", version_base="1.3"):
             config = compose("train", list(overrides))
         return cast(dict[str, Any], OmegaConf.to_container(config, resolve=True))
-    except (HydraException, OmegaConfBaseException) as error:
+    except (HydraException, OmegaConfBaseException, ValueError) as error:
         raise SessgnnError.from_hydra(error) from None
     finally:
         Singleton.set_state(state)

@@ -25,6 +25,7 @@ def test_it_makes_the_commands_run_and_writes_nothing(tmp_path, monkeypatch):
         ("logger=tensorboard", "no logger="),
         ("seed=0,1", "seed=0,1"),
         ("model=nothing", "nothing"),
+        ("data=64", "Config group"),
         (["seed=1"], "each override as text"),
     ],
 )

@@ -110,8 +110,8 @@ def test_a_bad_option_is_named_before_data_loads(override, named, tmp_path, monk
 def choices_that_select(path):
     group = path.parent.relative_to(CONF).as_posix()
     if group.startswith("tuned/"):
-        choice, data = path.stem.rsplit("_", 1)
-        return f"{path.parent.name}={choice} data={data}"
+        (data,) = (p.stem for p in CONF.glob("data/*.yaml") if path.stem.endswith(f"_{p.stem}"))
+        return f"{path.parent.name}={path.stem.removesuffix(f'_{data}')} data={data}"
     if path.stem == "custom":
         return "model=custom model.name=stamp"
     two_views = group in ("aux", "ablation") or path.stem in ITEM_VIEWS
