@@ -11,9 +11,9 @@ import polars as pl
 
 from benchmarks.accuracy import FILE, METRICS, read_runs
 from sessgnn.report import Run, breakdown_table, group_runs, load_runs
-from sessgnn.runs import is_incidental
+from sessgnn.runs import SWEEP_GROUPS, is_incidental
 
-_NOT_OVERRIDES = ("data", "model", "head", "experiment", "study", "seed", "protocol", "launcher")
+_NOT_OVERRIDES = ("data", "model", "head", "experiment", "seed", "protocol", *SWEEP_GROUPS)
 _GROUP_NAMES = {"1-5": "short", "6+": "long"}
 
 

@@ -20,6 +20,9 @@ Config = dict[str, Any]
 PLAN = "sweep.json"
 """In a sweep's folder: each job's ``folder``, ``overrides`` and ``config``."""
 
+SWEEP_GROUPS = ("study", "search", "launcher")
+"""Config groups that say which jobs run and where, and that are no setting of any job."""
+
 # They change where a run reads, or what it shows, but no result.
 _INCIDENTAL = (
     "logger",

@@ -15,10 +15,10 @@ from sessgnn.data import ClickLog, LogFile
 from sessgnn.errors import SessgnnError
 from sessgnn.models import Model, build_model, find_model, model_names
 from sessgnn.recommender import Recommender
-from sessgnn.runs import Config
+from sessgnn.runs import SWEEP_GROUPS, Config
 from sessgnn.training import Recipe
 
-_COMMAND_ONLY = ("study=", "search=", "launcher=", "hydra.", "hydra/")
+_COMMAND_ONLY = (*(f"{group}=" for group in SWEEP_GROUPS), "hydra.", "hydra/")
 
 
 def list_models() -> list[str]:

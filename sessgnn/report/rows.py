@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from sessgnn.report.loading import Run
-from sessgnn.runs import Config, is_incidental, settings
+from sessgnn.runs import SWEEP_GROUPS, Config, is_incidental, settings
 
 _TELLING_FIRST = ("data.name", "model.name", "head.name", "blend.name", "protocol.name")
 
@@ -102,7 +102,7 @@ def _label(rows: list[Row]) -> None:
 
     for key in dict.fromkeys(key for row in rows for key in row.runs[0].overrides):
         values = [row.value_of(key) for row in rows]
-        if key != "seed" and not is_incidental(key) and len(set(values)) > 1:
+        if key not in ("seed", *SWEEP_GROUPS) and not is_incidental(key) and len(set(values)) > 1:
             show(key, values)
     for key in dict.fromkeys([*_TELLING_FIRST, *(key for row in rows for key in row.settings)]):
         values = [_text(row.settings.get(key, "")) for row in rows]

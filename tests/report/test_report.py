@@ -61,6 +61,14 @@ def test_a_breakdown_adds_up_to_the_whole(sweep, by, split):
     assert np.average(parts["mrr@20"], weights=parts["examples"]) == pytest.approx(whole)
 
 
+def test_a_study_gets_no_column_beside_a_plain_run():
+    main(["train", *TINY, "hydra.run.dir=out/plain"])
+    main(["train", *TINY, "study=sgnn_hn_layers", "model/layer=ggnn", "hydra.sweep.dir=out/study"])
+    rows = table("out")
+    assert rows["model/layer"].to_list() == ["star", "ggnn"]
+    assert "study" not in rows.columns
+
+
 def test_what_is_kept_of_each_example():
     log = ClickLog.from_lists(
         [["a", "b", "a"]], [["b", "a", "b", "new"], ["b"], ["b", "a", "a"]], 2
