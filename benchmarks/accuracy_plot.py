@@ -1,18 +1,22 @@
 """Draws docs/accuracy-against-time.png from benchmarks/results/accuracy.csv."""
 
+from statistics import median
+
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullFormatter
 
 from benchmarks.accuracy import CORE, DATASETS, METRICS, Setting, settings
 from benchmarks.results import REPOSITORY
 
 _PANELS = ("diginetica", "tmall")
-_LEAST_SECONDS = 0.1
-_LEAST_SHARE = 0.5
+_COUNTING_SECONDS = 5
+# Of the median. One far weaker model would squeeze all the others together.
+_LEAST_SHARE = 0.75
 
 
 def draw() -> None:
-    figure = Figure(figsize=(12, 10), layout="constrained")
+    figure = Figure(figsize=(11, 9), layout="constrained")
     found = [setting for setting in settings() if not setting["study"]]
     for row, metric in zip(figure.subplots(len(METRICS), len(_PANELS)), METRICS, strict=True):
         for axes, data in zip(row, _PANELS, strict=True):
@@ -22,22 +26,19 @@ def draw() -> None:
 
 
 def _panel(axes: Axes, found: list[Setting], metric: str) -> None:
-    """Names stand in a column on the right, in the order of their points, so none overlap."""
-    found = sorted(found, key=lambda setting: setting[metric])
-    found = [setting for setting in found if setting[metric] >= _LEAST_SHARE * found[-1][metric]]
-    for place, setting in enumerate(found):
-        point = (max(setting["train_seconds"], _LEAST_SECONDS), setting[metric])
-        colour = "C3" if setting["name"] in CORE else "C0"
-        is_sampled = "sampled_softmax" in (setting["overrides"] or "")
-        axes.plot(*point, "o", color=colour, fillstyle="none" if is_sampled else "full")
-        axes.annotate(
-            setting["name"],
-            point,
-            (1.03, (place + 0.5) / len(found)),
-            textcoords="axes fraction",
-            color=colour,
-            va="center",
-            arrowprops={"arrowstyle": "-", "color": "0.8", "lw": 0.6, "relpos": (0, 0.5)},
-        )
+    trained = [setting for setting in found if setting["train_seconds"] >= _COUNTING_SECONDS]
+    least = _LEAST_SHARE * median(setting[metric] for setting in trained)
+    for setting in trained:
+        if setting[metric] >= least:
+            point = (setting["train_seconds"], setting[metric])
+            colour = "C3" if setting["name"] in CORE else "C0"
+            axes.plot(*point, "o", color=colour, markersize=5)
+            axes.annotate(setting["name"], point, (4, -3), textcoords="offset points", size=8)
+    best = max((setting for setting in found if setting not in trained), key=lambda s: s[metric])
+    axes.axhline(best[metric], color="0.6", ls="--", lw=1, label=f"{best['name']}, which counts")
+    axes.legend(loc="lower right", frameon=False, fontsize=8)
     axes.set(xscale="log", xlabel="Training on one core (s)", ylabel=f"Test {metric.upper()} (%)")
+    axes.margins(x=0.12)
+    axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
     axes.xaxis.set_major_formatter("{x:g}")
+    axes.xaxis.set_minor_formatter(NullFormatter())
