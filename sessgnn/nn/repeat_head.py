@@ -20,7 +20,7 @@ class RepeatHead(Module):
     Args:
         channels: Size of the session and item vectors.
         hidden: Width of the network.
-        vectors: Also read the session's vector, the item's, and their product.
+        vectors: Whether it also reads the session's vector, the item's, and their product.
 
     Shapes:
         - **input:** a ``History`` of ``M`` pairs; ``session [B, channels]``; ``item [M, channels]``

@@ -47,7 +47,7 @@ class SequenceGRU(Module):
 
 
 def _step_order(count: Tensor, total: int) -> tuple[Tensor, list[int]]:
-    """Each input's place when they go step by step, and each step's size. Longer sequences come
+    """Each input's index in time-major order, and each step's batch size. Longer sequences come
     first, so those still running are the top rows of the step before."""
     step = positions(count, total)
     rank = count.argsort(descending=True, stable=True).argsort()
@@ -58,51 +58,52 @@ def _step_order(count: Tensor, total: int) -> tuple[Tensor, list[int]]:
 # Operators of their own, because no compiler can trace a loop whose length is in the data.
 @torch.library.custom_op("sessgnn::gru", mutates_args=())
 def _recur(projected: Tensor, count: Tensor, weight: Tensor, bias: Tensor) -> tuple[Tensor, Tensor]:
-    """The states; and by step the reset, update and new gates, the state's share of the new gate,
+    """The states; and by step the reset, update and new gates, the state's term in the new gate,
     and the state before."""
-    place, sizes = _step_order(count, len(projected))
+    index, sizes = _step_order(count, len(projected))
     width = weight.size(1)
-    inputs = projected.index_select(0, place.argsort())
-    states, kept = inputs.new_empty(len(inputs), width), inputs.new_empty(5, len(inputs), width)
+    inputs = projected.index_select(0, index.argsort())
+    states, saved = inputs.new_empty(len(inputs), width), inputs.new_empty(5, len(inputs), width)
     start, before = 0, inputs.new_zeros(max(sizes, default=0), width)
     for size in sizes:
         rows, before = slice(start, start + size), before[:size]
         from_state = (F.linear(before, weight, bias) if start else bias).chunk(3, dim=-1)
         from_input = inputs[rows].chunk(3, dim=-1)
-        reset, update, new = kept[:3, rows]
+        reset, update, new = saved[:3, rows]
         torch.add(from_input[0], from_state[0], out=reset).sigmoid_()
         torch.add(from_input[1], from_state[1], out=update).sigmoid_()
         torch.addcmul(from_input[2], reset, from_state[2], out=new).tanh_()
-        kept[3, rows], kept[4, rows] = from_state[2], before
+        saved[3, rows], saved[4, rows] = from_state[2], before
         start, before = start + size, torch.lerp(new, before, update, out=states[rows])
-    return states.index_select(0, place), kept
+    return states.index_select(0, index), saved
 
 
 @torch.library.custom_op("sessgnn::gru_backward", mutates_args=())
 def _recur_backward(
-    grad: Tensor, count: Tensor, kept: Tensor, weight: Tensor
+    grad: Tensor, count: Tensor, saved: Tensor, weight: Tensor
 ) -> tuple[Tensor, Tensor, Tensor]:
-    place, sizes = _step_order(count, len(grad))
-    grad = grad.index_select(0, place.argsort())
-    reset, update, new, state_share, before = kept
-    by_new = (1 - update) * (1 - new * new)
-    by_state_share = by_new * reset
-    by_reset = by_state_share * state_share * (1 - reset)
-    by_update = (before - new) * update * (1 - update)
-    slopes = torch.stack([by_reset, by_update, by_state_share], dim=1)
+    index, sizes = _step_order(count, len(grad))
+    grad = grad.index_select(0, index.argsort())
+    reset, update, new, state_term, before = saved
+    d_new = (1 - update) * (1 - new * new)
+    d_state_term = d_new * reset
+    d_reset = d_state_term * state_term * (1 - reset)
+    d_update = (before - new) * update * (1 - update)
+    grad_gates = torch.stack([d_reset, d_update, d_state_term], dim=1)
 
     start, later = len(grad), grad[:0]
     for size in reversed(sizes):
         start -= size
         rows = slice(start, start + size)
         grad[start : start + len(later)] += later
-        slopes[rows] *= grad[rows].unsqueeze(1)
+        grad_gates[rows] *= grad[rows].unsqueeze(1)
         if start:
-            later = torch.addmm(grad[rows] * update[rows], slopes[rows].flatten(1), weight)
+            later = torch.addmm(grad[rows] * update[rows], grad_gates[rows].flatten(1), weight)
     first = max(sizes, default=0)  # The first step's state is all zeros.
-    grad_weight, grad_bias = slopes[first:].flatten(1).T @ before[first:], slopes.sum(0).flatten()
-    slopes[:, 2] = by_new * grad
-    return slopes.flatten(1).index_select(0, place), grad_weight, grad_bias
+    grad_weight = grad_gates[first:].flatten(1).T @ before[first:]
+    grad_bias = grad_gates.sum(0).flatten()
+    grad_gates[:, 2] = d_new * grad
+    return grad_gates.flatten(1).index_select(0, index), grad_weight, grad_bias
 
 
 @_recur.register_fake
@@ -112,19 +113,19 @@ def _(projected: Tensor, count: Tensor, weight: Tensor, bias: Tensor) -> tuple[T
 
 
 @_recur_backward.register_fake
-def _(grad: Tensor, count: Tensor, kept: Tensor, weight: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+def _(grad: Tensor, count: Tensor, saved: Tensor, weight: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     gates = weight.size(0)
     return grad.new_empty(grad.size(0), gates), torch.empty_like(weight), weight.new_empty(gates)
 
 
-def _keep(ctx: Any, inputs: tuple[Tensor, ...], output: tuple[Tensor, Tensor]) -> None:
+def _setup_context(ctx: Any, inputs: tuple[Tensor, ...], output: tuple[Tensor, Tensor]) -> None:
     ctx.set_materialize_grads(False)
     ctx.save_for_backward(inputs[1], output[1], inputs[2])
 
 
-def _gradients(ctx: Any, grad: Tensor, _: Tensor | None) -> tuple[Tensor | None, ...]:
+def _backward(ctx: Any, grad: Tensor, _: Tensor | None) -> tuple[Tensor | None, ...]:
     grad_projected, grad_weight, grad_bias = _recur_backward(grad, *ctx.saved_tensors)
     return grad_projected, None, grad_weight, grad_bias
 
 
-_recur.register_autograd(_gradients, setup_context=_keep)
+_recur.register_autograd(_backward, setup_context=_setup_context)

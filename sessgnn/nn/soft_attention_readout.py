@@ -27,7 +27,7 @@ class SoftAttentionReadout(Module):
         channels: Size of each input and output vector.
         num_positions: Reversed positions to learn; earlier clicks share the last one. With 0,
             :math:`\mathbf{x}^*_t = \tanh(\mathbf{x}_t)`.
-        attention: Use :math:`\alpha_t`, and not :math:`1 / m`.
+        attention: Whether to weight the clicks by :math:`\alpha_t` rather than :math:`1 / m`.
         values: What is summed: the ``"positioned"`` :math:`\mathbf{x}^*_t` as in the papers, the
             ``"inputs"`` :math:`\mathbf{x}_t` as in the authors' code, or ``"both"`` added up. With
             inputs alone, a session of one click can point only at that same item.
@@ -69,7 +69,7 @@ class SoftAttentionReadout(Module):
         self.make_attention_positive()
 
     def make_attention_positive(self) -> None:
-        """For a fresh start. A cosine passes no gradient to the sign of the weights, so a model
+        """For initialisation. A cosine passes no gradient to the sign of the weights, so a model
         that began by pointing away from a session's own items would never turn round."""
         if self.attention:
             self.lin_weight.weight.data.abs_()
@@ -90,11 +90,11 @@ class SoftAttentionReadout(Module):
     def _add_positions(self, clicks: Tensor, click_count: Tensor) -> Tensor:
         if not self.num_positions:
             return clicks
-        place = positions(click_count, clicks.size(0), reverse=True)
+        position = positions(click_count, clicks.size(0), reverse=True)
         # Projected once for each position, not for each click.
         projected = self.lin_position(self.position.weight)
         return self.lin_click(clicks) + projected.index_select(
-            0, place.clamp(max=self.num_positions - 1)
+            0, position.clamp(max=self.num_positions - 1)
         )
 
     def __repr__(self) -> str:

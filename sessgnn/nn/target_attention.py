@@ -55,8 +55,10 @@ class TargetAttention(Module):
         keys = self.lin(values)
 
         def logits(items: Tensor) -> Tensor:
-            fits, scores = ((rows @ items.T).split(sizes) for rows in (keys, values))
-            blocks = [_attend(*block) for block in zip(fits, scores, lengths, strict=True)]
+            attention_logits, scores = ((rows @ items.T).split(sizes) for rows in (keys, values))
+            blocks = [
+                _attend(*block) for block in zip(attention_logits, scores, lengths, strict=True)
+            ]
             return torch.cat(blocks).index_select(0, back)
 
         return logits
@@ -65,8 +67,8 @@ class TargetAttention(Module):
         return f"{type(self).__name__}({self.channels})"
 
 
-def _attend(fits: Tensor, scores: Tensor, length: int) -> Tensor:
+def _attend(attention_logits: Tensor, scores: Tensor, length: int) -> Tensor:
     if length == 1:
         return scores
     shape = (-1, length, scores.size(1))
-    return (fits.view(shape).softmax(1) * scores.view(shape)).sum(1)
+    return (attention_logits.view(shape).softmax(1) * scores.view(shape)).sum(1)
