@@ -5,7 +5,7 @@ from torch_geometric.nn.inits import reset
 from torch_geometric.typing import OptTensor
 from torch_geometric.utils import scatter, softmax
 
-from sessgnn.transforms.indexing import last_of
+from sessgnn.transforms.indexing import last_of, mean_of
 
 
 class ClickAttention(Module):
@@ -21,12 +21,13 @@ class ClickAttention(Module):
 
     Args:
         channels: Size of each input and output vector.
-        star: Take :math:`\mathbf{s}`.
-        normalize: Put a softmax over :math:`\gamma`.
+        star: Whether the attention also reads the star node's vector.
+        normalize: Whether to apply a softmax to :math:`\gamma`.
 
     Shapes:
         - **input:** ``clicks [K, channels]`` in click order, session after session;
-          ``click_count [B]``, each at least 1; ``star [B, channels]``, if it takes one
+          ``click_count [B]``, each at least 1; optional ``star [B, channels]`` (default: the mean
+          of each session's clicks)
         - **output:** ``[B, channels]``
     """
 
@@ -51,6 +52,8 @@ class ClickAttention(Module):
         session = torch.repeat_interleave(click_count, output_size=clicks.size(0))
         context = self.lin_last(last)
         if self.lin_star is not None:
+            if star is None:
+                star = mean_of(clicks, click_count)
             context = self.lin_star(star) + context
         context = context.index_select(0, session)
         weight = self.lin_weight((self.lin_click(clicks) + context).sigmoid())

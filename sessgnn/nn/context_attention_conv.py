@@ -1,17 +1,20 @@
+from typing import Any
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 from torch.nn import Linear, Parameter
-from torch_geometric.nn import MessagePassing
 from torch_geometric.nn.inits import uniform
-from torch_geometric.typing import OptPairTensor, OptTensor  # noqa: F401 (for propagate_type)
+from torch_geometric.typing import PairTensor
 from torch_geometric.utils import softmax
 
+from sessgnn.nn.base_conv import BaseConv
 
-class ContextAttentionConv(MessagePassing):
+
+class ContextAttentionConv(BaseConv):
     r"""The global-level layer of `"Global Context Enhanced Graph Neural Networks for Session-based
-    Recommendation" <https://arxiv.org/abs/2106.05081>`_. A node weighs its neighbours by their
-    fit to a context :math:`\mathbf{s}_i`, there the mean of its session.
+    Recommendation" <https://arxiv.org/abs/2106.05081>`_. A node attends to its neighbours by their
+    affinity to a context :math:`\mathbf{s}_i`, there the mean of its session.
 
     .. math::
         \pi_{ij} &= \mathrm{softmax}_j \left( \mathbf{q} \cdot \mathrm{LeakyReLU}(\mathbf{W}_1
@@ -22,16 +25,20 @@ class ContextAttentionConv(MessagePassing):
 
     Args:
         channels: Size of each input and output vector.
+        **kwargs: Options of ``MessagePassing``. ``aggr`` reduces the attention-weighted messages.
 
     Shapes:
         - **input:** ``x [V, channels]``; ``edge_index [2, E]``, from rows of ``neighbours`` to rows
           of ``x``; ``edge_weight [E]``; ``context [V, channels]``; optional
           ``neighbours [U, channels]`` (default: ``x``)
         - **output:** ``[V, channels]``
+
+        ``x`` may be a pair ``(x_source, x_target)``; the output is then for the targets. Of
+        a pair of ``context`` it reads the targets', and of ``neighbours`` the sources'.
     """
 
-    def __init__(self, channels: int) -> None:
-        super().__init__(aggr="sum")
+    def __init__(self, channels: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
         self.channels = channels
         self.lin_fit = Linear(channels, channels, bias=False)
         self.by_weight = Parameter(torch.empty(channels))
@@ -47,21 +54,25 @@ class ContextAttentionConv(MessagePassing):
 
     def forward(
         self,
-        x: Tensor,
+        x: Tensor | PairTensor,
         edge_index: Tensor,
         edge_weight: Tensor,
-        context: Tensor,
-        neighbours: OptTensor = None,
+        context: Tensor | PairTensor,
+        neighbours: Tensor | PairTensor | None = None,
     ) -> Tensor:
-        neighbours = x if neighbours is None else neighbours
-        # propagate_type: (x: OptPairTensor, weight: Tensor)
-        read = self.propagate(edge_index, x=(neighbours, context), weight=edge_weight)
-        return self.lin_out(torch.cat([x, read], dim=-1)).relu()
+        source, target = self._pair(x)
+        # to_hetero and HeteroConv make a pair of every argument that is given by node type.
+        if neighbours is not None:
+            source = neighbours if isinstance(neighbours, Tensor) else neighbours[0]
+        query = context if isinstance(context, Tensor) else context[1]
+        # propagate_type: (x: Tensor, context: Tensor, weight: Tensor)
+        read = self.propagate(edge_index, x=source, context=query, weight=edge_weight)
+        return self.lin_out(torch.cat([target, read], dim=-1)).relu()
 
     def message(
-        self, x_i: Tensor, x_j: Tensor, weight: Tensor, index: Tensor, size_i: int
+        self, context_i: Tensor, x_j: Tensor, weight: Tensor, index: Tensor, size_i: int
     ) -> Tensor:
-        fit = self.lin_fit(x_i * x_j)
+        fit = self.lin_fit(context_i * x_j)
         fit = fit.addcmul(weight.unsqueeze(-1).to(fit.dtype), self.by_weight.to(fit.dtype))
         return softmax(self.lin_logit(F.leaky_relu(fit, 0.2)), index, num_nodes=size_i) * x_j
 

@@ -1,13 +1,16 @@
+from typing import Any
+
 import torch
 from torch import Tensor
 from torch.nn import GRUCell, Linear
-from torch_geometric.nn import MessagePassing
-from torch_geometric.typing import OptTensor
+from torch_geometric.nn import MeanAggregation, SumAggregation
+from torch_geometric.typing import OptTensor, PairTensor
 
+from sessgnn.nn.base_conv import BaseConv, as_pair
 from sessgnn.nn.weighted_sum import shares
 
 
-class GatedSessionConv(MessagePassing):
+class GatedSessionConv(BaseConv):
     r"""The gated graph layer of `"Session-based Recommendation with Graph Neural Networks"
     <https://arxiv.org/abs/1811.00855>`_, which reads both directions of each edge.
 
@@ -22,14 +25,25 @@ class GatedSessionConv(MessagePassing):
 
     Args:
         channels: Size of each input and output vector.
+        **kwargs: Options of ``MessagePassing``. The default ``aggr``, ``"mean"``, is that
+            weighted average. Any other reduces the messages times ``edge_weight``, unnormalised.
 
     Shapes:
         - **input:** ``x [V, channels]``, ``edge_index [2, E]``, optional ``edge_weight [E]``
         - **output:** ``[V, channels]``
+
+        ``x`` may be a pair ``(x_source, x_target)``; the output is then for the targets. They
+        have no successors, so that half of :math:`\mathbf{a}` is zero.
     """
 
-    def __init__(self, channels: int) -> None:
-        super().__init__(aggr="sum")
+    _CHANNELWISE = True
+
+    def __init__(self, channels: int, **kwargs: Any) -> None:
+        kwargs.setdefault("aggr", "mean")
+        super().__init__(**kwargs)
+        self._averages = isinstance(self.aggr_module, MeanAggregation)  # type: ignore[has-type]
+        if self._averages:  # A weighted mean is a sum of shares.
+            self.aggr_module = SumAggregation()
         self.channels = channels
         self.lin_in = Linear(channels, channels)
         self.lin_out = Linear(channels, channels)
@@ -41,20 +55,33 @@ class GatedSessionConv(MessagePassing):
         self.lin_out.reset_parameters()
         self.gru.reset_parameters()
 
-    def forward(self, x: Tensor, edge_index: Tensor, edge_weight: OptTensor = None) -> Tensor:
+    def forward(
+        self, x: Tensor | PairTensor, edge_index: Tensor, edge_weight: OptTensor = None
+    ) -> Tensor:
+        source, target = as_pair(x)
+        size = target.size(0)
         if edge_weight is None:
-            edge_weight = x.new_ones(edge_index.size(1))
-        incoming = self._average(self.lin_in(x), edge_index, edge_weight)
-        outgoing = self._average(self.lin_out(x), edge_index.flip(0), edge_weight)
-        return self.gru(torch.cat([incoming, outgoing], dim=-1), x.to(incoming.dtype))
+            edge_weight = source.new_ones(edge_index.size(1))
+        if isinstance(x, Tensor):
+            incoming = self._read(self.lin_in(x), edge_index, edge_weight, size)
+            outgoing = self._read(self.lin_out(x), edge_index.flip(0), edge_weight, size)
+        elif self._flipped():
+            outgoing = self._read(self.lin_out(source), edge_index.flip(0), edge_weight, size)
+            incoming = torch.zeros_like(outgoing)
+        else:
+            incoming = self._read(self.lin_in(source), edge_index, edge_weight, size)
+            outgoing = torch.zeros_like(incoming)
+        return self.gru(torch.cat([incoming, outgoing], dim=-1), target.to(incoming.dtype))
 
-    def _average(self, x: Tensor, edge_index: Tensor, edge_weight: Tensor) -> Tensor:
-        share = shares(edge_weight, edge_index[1], x.size(0))
-        # propagate_type: (x: Tensor, share: Tensor)
-        return self.propagate(edge_index, x=x, share=share.to(x.dtype))
+    def _read(self, x: Tensor, edge_index: Tensor, weight: Tensor, num_receivers: int) -> Tensor:
+        if self._averages:
+            weight = shares(weight, self._receivers(edge_index), num_receivers)
+        size = self._size(x.size(0), num_receivers)
+        # propagate_type: (x: Tensor, weight: Tensor)
+        return self.propagate(edge_index, x=x, weight=weight.to(x.dtype), size=size)
 
-    def message(self, x_j: Tensor, share: Tensor) -> Tensor:
-        return share.unsqueeze(-1) * x_j
+    def message(self, x_j: Tensor, weight: Tensor) -> Tensor:
+        return weight.unsqueeze(-1) * x_j
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.channels})"

@@ -1,17 +1,18 @@
 from collections.abc import Iterable
+from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn import LayerNorm, Linear, Module, ReLU, Sequential
-from torch_geometric.nn import MessagePassing
 from torch_geometric.nn.inits import reset
 from torch_geometric.typing import OptTensor
 from torch_geometric.utils import softmax
 
+from sessgnn.nn.base_conv import BaseConv, refuse_pair
 from sessgnn.transforms.indexing import pairs_within
 
 
-class SelfAttentionConv(MessagePassing):
+class SelfAttentionConv(BaseConv):
     """A Transformer encoder layer (`"Attention Is All You Need"
     <https://arxiv.org/abs/1706.03762>`_) in which every node attends to all nodes of its graph.
 
@@ -21,15 +22,20 @@ class SelfAttentionConv(MessagePassing):
     Args:
         channels: Size of each input and output vector.
         heads: Number of attention heads. Must divide ``channels``.
-        causal: A node attends only to itself and to the nodes before it.
+        causal: Whether a node attends only to itself and to the nodes before it.
+        **kwargs: Options of ``MessagePassing``. ``aggr`` reduces the attention-weighted messages.
+            It takes no edges, so it has no ``flow`` and edge masks leave it alone.
 
     Shapes:
         - **input:** ``x [V, channels]``, optional ``batch [V]`` (default: one graph)
         - **output:** ``[V, channels]``
     """
 
-    def __init__(self, channels: int, heads: int = 1, causal: bool = False) -> None:
-        super().__init__(aggr="sum", node_dim=0)
+    def __init__(self, channels: int, heads: int = 1, causal: bool = False, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        if self._flipped():
+            raise self._refusal("flow", self.flow, "it takes no edges to flip")
+        self.node_dim = 0  # Messages have a dimension for the heads.
         if heads < 1 or channels % heads:
             raise ValueError(f"heads={heads} must be a positive divisor of the width, {channels}")
         self.channels = channels
@@ -49,6 +55,7 @@ class SelfAttentionConv(MessagePassing):
             reset(child)
 
     def forward(self, x: Tensor, batch: OptTensor = None) -> Tensor:
+        refuse_pair(x, "self-attention takes no edges to join two node types")
         if batch is None:
             batch = torch.zeros(x.size(0), dtype=torch.long, device=x.device)
         pairs = pairs_within(batch)
@@ -81,6 +88,9 @@ class SelfAttentionConv(MessagePassing):
     ) -> Tensor:
         logit = (query.index_select(0, index) * key_j).sum(-1, keepdim=True)
         return softmax(logit * query.size(-1) ** -0.5, index, num_nodes=size_i) * value_j
+
+    def explain_message(self, inputs: Tensor) -> Tensor:
+        return inputs  # The pairs of nodes are not the edges that the mask is for.
 
     def __repr__(self) -> str:
         causal = ", causal=True" * self.causal

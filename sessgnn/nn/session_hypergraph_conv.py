@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 from torch_geometric.typing import Adj, OptTensor
 
+from sessgnn.nn.base_conv import refuse_pair
 from sessgnn.nn.weighted_sum import Hop, WeightedSumConv, shares
 from sessgnn.transforms.indexing import num_groups
 
@@ -24,6 +25,7 @@ class SessionHypergraphConv(WeightedSumConv):
 
     Args:
         cached: See :class:`WeightedSumConv`.
+        **kwargs: See :class:`WeightedSumConv`.
 
     Shapes:
         - **input:** ``x [V, F]``; ``hyperedge_index [2, M]`` of nodes and hyperedges, or a sparse
@@ -34,6 +36,7 @@ class SessionHypergraphConv(WeightedSumConv):
     def forward(
         self, x: Tensor, hyperedge_index: Adj, hyperedge_weight: OptTensor = None
     ) -> Tensor:
+        refuse_pair(x, "messages return to the nodes that sent them, and hyperedges have no input")
         return self.spread(x, hyperedge_index, hyperedge_weight)
 
     def hops(
@@ -46,7 +49,7 @@ class SessionHypergraphConv(WeightedSumConv):
         scatter = Hop(edge_index.flip(0), shares(weight, node, num_nodes), count, num_nodes)
         # A vector for each session is far more memory traffic than a few more edges.
         if (
-            self.cached
+            self._caching()
             and not weight.requires_grad
             and hyperedge.bincount().square().sum() <= _MAX_FILL * hyperedge.numel()
         ):

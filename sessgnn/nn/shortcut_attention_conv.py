@@ -1,10 +1,14 @@
+from typing import Any
+
 from torch import Tensor
 from torch.nn import Linear
-from torch_geometric.nn import MessagePassing
+from torch_geometric.typing import PairTensor
 from torch_geometric.utils import softmax
 
+from sessgnn.nn.base_conv import BaseConv, widths
 
-class ShortcutAttentionConv(MessagePassing):
+
+class ShortcutAttentionConv(BaseConv):
     r"""The shortcut graph attention of `"Handling Information Loss of Graph Neural Networks for
     Session-based Recommendation" <https://doi.org/10.1145/3394486.3403170>`_.
 
@@ -14,21 +18,27 @@ class ShortcutAttentionConv(MessagePassing):
         \mathbf{W}_v \mathbf{x}_j
 
     Args:
-        in_channels: Size of each input vector.
+        in_channels: Size of each input vector, or a pair of the sources' and the targets' sizes.
         out_channels: Size of each output vector.
+        **kwargs: Options of ``MessagePassing``. ``aggr`` reduces the attention-weighted messages.
 
     Shapes:
         - **input:** ``x [V, in_channels]``, ``edge_index [2, E]``
         - **output:** ``[V, out_channels]``; zeros for a node with no incoming edge
+
+        ``x`` may be a pair ``(x_source, x_target)``; the output is then for the targets.
     """
 
-    def __init__(self, in_channels: int, out_channels: int) -> None:
-        super().__init__(aggr="sum")
+    def __init__(
+        self, in_channels: int | tuple[int, int], out_channels: int, **kwargs: Any
+    ) -> None:
+        super().__init__(**kwargs)
         self.in_channels = in_channels
         self.out_channels = out_channels
-        self.lin_query = Linear(in_channels, out_channels)
-        self.lin_key = Linear(in_channels, out_channels, bias=False)
-        self.lin_value = Linear(in_channels, out_channels, bias=False)
+        source_channels, target_channels = widths(in_channels)
+        self.lin_query = Linear(target_channels, out_channels)
+        self.lin_key = Linear(source_channels, out_channels, bias=False)
+        self.lin_value = Linear(source_channels, out_channels, bias=False)
         self.lin_weight = Linear(out_channels, 1, bias=False)
 
     def reset_parameters(self) -> None:
@@ -36,10 +46,14 @@ class ShortcutAttentionConv(MessagePassing):
         for layer in (self.lin_query, self.lin_key, self.lin_value, self.lin_weight):
             layer.reset_parameters()
 
-    def forward(self, x: Tensor, edge_index: Tensor) -> Tensor:
+    def forward(self, x: Tensor | PairTensor, edge_index: Tensor) -> Tensor:
+        source, target = self._pair(x)
         # propagate_type: (query: Tensor, key: Tensor, value: Tensor)
         return self.propagate(
-            edge_index, query=self.lin_query(x), key=self.lin_key(x), value=self.lin_value(x)
+            edge_index,
+            query=self.lin_query(target),
+            key=self.lin_key(source),
+            value=self.lin_value(source),
         )
 
     def message(

@@ -7,9 +7,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 from torch_geometric import EdgeIndex
-from torch_geometric.nn import MessagePassing
 from torch_geometric.typing import Adj, OptTensor
 from torch_geometric.utils import is_sparse, scatter, to_edge_index
+
+from sessgnn.nn.base_conv import BaseConv
 
 
 class Hop(NamedTuple):
@@ -22,7 +23,7 @@ class Hop(NamedTuple):
     weight_by_source: OptTensor = None
 
 
-class WeightedSumConv(MessagePassing):
+class WeightedSumConv(BaseConv):
     """Base of the layers that apply a normalised graph to ``x``. A subclass gives the hops.
 
     A graph is an ``edge_index``, or, by PyG's convention, its *transposed* adjacency matrix as a
@@ -30,16 +31,21 @@ class WeightedSumConv(MessagePassing):
     a fused path that stores no message for each edge.
 
     Args:
-        cached: Keep the normalised graph and its transpose for as long as the very same tensors
-            are passed. They must not be changed in place meanwhile.
+        cached: Whether to keep the normalised graph and its transpose for as long as the very same
+            tensors are passed. They must not be modified meanwhile.
+        **kwargs: Options of ``MessagePassing``. ``aggr`` can only be a sum.
     """
 
     SUPPORTS_FUSED_EDGE_INDEX: Final[bool] = True
+    _CHANNELWISE = True
 
-    def __init__(self, cached: bool = False) -> None:
-        super().__init__(aggr="sum")
+    def __init__(self, cached: bool = False, **kwargs: Any) -> None:
+        # Checked first: PyG decides from a class's first instance whether the class can fuse.
+        if kwargs.get("aggr", "sum") not in ("sum", "add"):
+            raise self._refusal("aggr", kwargs["aggr"], "it is a matrix product, so only 'sum'")
+        super().__init__(**kwargs)
         self.cached = cached
-        self._cache: tuple[Adj, OptTensor, list[Hop]] | None = None
+        self._cache: tuple[Adj, OptTensor, int | None, list[Hop]] | None = None
 
     @abstractmethod
     def hops(
@@ -48,17 +54,26 @@ class WeightedSumConv(MessagePassing):
         """The maps to apply in turn. ``values`` are a sparse matrix's entries, else ones, and
         ``weight`` is what was passed beside the graph."""
 
-    def spread(self, x: Tensor, graph: Adj | list[Hop], weight: OptTensor) -> Tensor:
+    def spread(
+        self, x: Tensor, graph: Adj | list[Hop], weight: OptTensor, split: int | None = None
+    ) -> Tensor:
         """Applies a graph, or the hops that :meth:`prepare` made of one."""
-        for hop in graph if isinstance(graph, list) else self.prepare(x, graph, weight):
-            size = (hop.num_sources, hop.num_targets)
+        for hop in graph if isinstance(graph, list) else self.prepare(x, graph, weight, split):
+            # A hop has flow built in, so propagate must not reverse it again. The fused product
+            # ignores flow.
+            fused = hop.weight_by_source is not None
+            if fused and self.explain:
+                raise ValueError(
+                    "an edge mask needs the graph as an edge_index: sparse matrices and sorted "
+                    "hops have lost the order of the edges"
+                )
             # propagate_type: (x: Tensor, weight: Tensor, weight_by_source: OptTensor)
             x = self.propagate(
-                hop.edge_index,
+                hop.edge_index if fused else self._oriented(hop.edge_index),
                 x=x,
                 weight=hop.weight.to(x.dtype),
                 weight_by_source=hop.weight_by_source,
-                size=size,
+                size=self._size(hop.num_sources, hop.num_targets),
             )
         return x
 
@@ -70,21 +85,34 @@ class WeightedSumConv(MessagePassing):
     ) -> Tensor:
         return _SparseProduct.apply(x, edge_index, weight, weight_by_source)
 
-    def prepare(self, x: Tensor, graph: Adj, weight: OptTensor) -> list[Hop]:
-        """The hops of a graph whose nodes are the rows of ``x``."""
-        if self._cache is not None and self._cache[0] is graph and self._cache[1] is weight:
-            return self._cache[2]
+    def prepare(
+        self, x: Tensor, graph: Adj, weight: OptTensor, split: int | None = None
+    ) -> list[Hop]:
+        """The hops of a graph whose nodes are the rows of ``x``. With ``split`` it is bipartite:
+        that many rows are its sources, and the rest its targets."""
+        if self._caching() and self._cache is not None:
+            last_graph, last_weight, last_split, hops = self._cache
+            if last_graph is graph and last_weight is weight and last_split == split:
+                return hops
         edge_index, values = _edges_and_values(graph)
+        if split is not None:
+            # A lookup and not an offset, so that an index beyond its node type is an error.
+            row = torch.arange(x.size(0), device=x.device)
+            edge_index = torch.stack([row[:split][edge_index[0]], row[split:][edge_index[1]]])
         values = values.to(torch.promote_types(x.dtype, torch.float32))
-        hops = self.hops(edge_index, values, weight, x.size(0))
+        hops = self.hops(self._oriented(edge_index), values, weight, x.size(0))
 
         # The fused product gives no gradient to the weights.
         learned = values.requires_grad or (weight is not None and weight.requires_grad)
-        if (self.cached or is_sparse(graph)) and not learned:
+        if (self._caching() or is_sparse(graph)) and not learned:
             hops = [sorted_by_target(hop) for hop in hops]
-            if self.cached:
-                self._cache = graph, weight, hops
+            if self._caching():
+                self._cache = graph, weight, split, hops
         return hops
+
+    def _caching(self) -> bool:
+        # An edge mask needs a message for each edge, in the caller's order.
+        return self.cached and not self.explain
 
 
 def shares(weight: Tensor, group: Tensor, num_groups: int) -> Tensor:
@@ -95,6 +123,8 @@ def shares(weight: Tensor, group: Tensor, num_groups: int) -> Tensor:
 
 
 def _edges_and_values(graph: Adj) -> tuple[Tensor, Tensor]:
+    if isinstance(graph, EdgeIndex):
+        graph = graph.as_tensor()  # If sorted, PyG would fuse it without weight_by_source.
     if not is_sparse(graph):
         return graph, torch.ones(graph.size(1), device=graph.device)
     if isinstance(graph, Tensor) and graph.is_sparse:
