@@ -11,7 +11,7 @@ from benchmarks.plain import PlainModel, build_plain
 from benchmarks.timing import Contender
 from sessgnn.api import compose_config
 from sessgnn.data import ClickLog, Examples, build_source
-from sessgnn.evaluation import ModelScorer, rank_examples
+from sessgnn.evaluation import rank_examples
 from sessgnn.models import SessionModel, build_model
 from sessgnn.training import Recipe, fit
 
@@ -39,7 +39,8 @@ class Arena:
 
     def __init__(self, log: ClickLog) -> None:
         self.log = log
-        item_ids, self.popularity = log.popularity()
+        self.info = log.info()
+        item_ids, self.popularity = self.info.item_ids, self.info.popularity
         self.num_items = len(item_ids)
         self.sessions = log.sessions("train", item_ids)
         self.train = log.examples("train", item_ids)
@@ -51,7 +52,7 @@ class Arena:
         return lambda: fit(recipe, self.log).examples_per_second
 
     def our_evaluation(self, recipe: Recipe, count: int) -> Contender:
-        model = build_model(recipe.model, self.num_items)
+        model = build_model(recipe.model, self.info)
         assert isinstance(model, SessionModel)
         model.observe(self.sessions)
         one_session = model.transform(self.test.select(torch.arange(1)).to_data())
@@ -60,7 +61,7 @@ class Arena:
         def run() -> float:
             model(one_session)  # As after training: whatever depends on the weights is out of date.
             started = perf_counter()
-            rank_examples(ModelScorer(model), examples, self.popularity, recipe.eval_batch_size)
+            rank_examples(model.scorer(), examples, self.popularity, recipe.eval_batch_size)
             return len(examples) / (perf_counter() - started)
 
         return run
@@ -68,7 +69,7 @@ class Arena:
     def plain_training(self, recipe: Recipe, steps: int) -> Contender:
         model, settings = self._plain(recipe), recipe.optimizer
         optimizer = torch.optim.Adam(
-            model.parameters(), lr=settings.lr, weight_decay=settings.weight_decay
+            model.parameters(), lr=settings["lr"], weight_decay=settings["weight_decay"]
         )
         batches = _plain_batches(
             self.train, recipe.batch_size_for(len(self.train)), recipe.trainer.shuffle > 0

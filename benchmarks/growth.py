@@ -6,7 +6,7 @@ from typing import Any
 from benchmarks.contenders import load, recipe_of
 from benchmarks.processes import isolated, peak_mib
 from benchmarks.results import Rows
-from sessgnn.evaluation import rank_examples, scorer_for
+from sessgnn.evaluation import rank_examples
 from sessgnn.training import fit
 
 _BASE = ["data.num_items=4000", "data.num_sessions=10000"]
@@ -33,7 +33,7 @@ def _costs(run: str, change: list[str]) -> dict[str, float]:
     recipe, before = recipe_of(run, "trainer.max_epochs=1", "batch_size=1024"), peak_mib()
     log = load(*_BASE, *change)
     fitted, started = fit(recipe, log), perf_counter()
-    test = log.examples("test", fitted.item_ids)
-    rank_examples(scorer_for(fitted.model), test, fitted.popularity)
+    test = log.examples("test", fitted.info.item_ids)
+    rank_examples(fitted.model.scorer(), test, fitted.info.popularity)
     seconds = {"Epoch, s": fitted.train_seconds, "Test, s": perf_counter() - started}
     return {**seconds, "MiB beyond imports": peak_mib() - before}

@@ -9,7 +9,7 @@ import torch
 from benchmarks.contenders import load, recipe_of
 from benchmarks.processes import isolated, peak_mib
 from benchmarks.results import Rows
-from sessgnn.evaluation import rank_examples, scorer_for
+from sessgnn.evaluation import rank_examples
 from sessgnn.training import fit
 
 _RUNS = [("sgnn_hn", 43_000, 400), ("sgnn_hn", 1_000_000, 400), ("cotrec", 1_000_000, 30)]
@@ -25,12 +25,12 @@ def _time(model: str, num_items: int, steps: int) -> dict[str, object]:
     recipe = recipe_of(f"model={model}", "loss=sampled_softmax", f"trainer.max_steps={steps}")
     with TemporaryDirectory() as scratch:
         fitted = fit(recipe, log, Path(scratch, "checkpoint"))
-    test = log.examples("test", fitted.item_ids).select(torch.arange(2048))
+    test = log.examples("test", fitted.info.item_ids).select(torch.arange(2048))
     started = perf_counter()
-    rank_examples(scorer_for(fitted.model), test, fitted.popularity)
+    rank_examples(fitted.model.scorer(), test, fitted.info.popularity)
     return {
         "Model": model,
-        "Items": len(fitted.item_ids),
+        "Items": len(fitted.info.item_ids),
         "Steps": steps,
         "Train/s": fitted.examples_per_second,
         "Test/s": len(test) / (perf_counter() - started),

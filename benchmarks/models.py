@@ -7,7 +7,7 @@ import torch
 from benchmarks.contenders import load, recipe_of
 from benchmarks.processes import isolated, peak_mib
 from benchmarks.results import Rows
-from sessgnn.evaluation import rank_examples, scorer_for
+from sessgnn.evaluation import rank_examples
 from sessgnn.models import MODELS
 from sessgnn.training import fit
 
@@ -27,8 +27,8 @@ def measure(rounds: int) -> Rows:
 def _time(data: str, run: str) -> tuple[float, float, float]:
     log = load(f"data={data}")
     fitted = fit(recipe_of(f"data={data}", run, "trainer.max_steps=30"), log)
-    test = log.examples("test", fitted.item_ids)
+    test = log.examples("test", fitted.info.item_ids)
     test = test.select(torch.arange(len(test))[:5000])
     started = perf_counter()
-    rank_examples(scorer_for(fitted.model), test, fitted.popularity)
+    rank_examples(fitted.model.scorer(), test, fitted.info.popularity)
     return fitted.examples_per_second, len(test) / (perf_counter() - started), peak_mib()

@@ -10,6 +10,7 @@ from typing import Any
 import polars as pl
 
 from benchmarks.accuracy import FILE, METRICS, read_runs
+from sessgnn.parts import name_of
 from sessgnn.report import Run, breakdown_table, group_runs, load_runs
 from sessgnn.runs import SWEEP_GROUPS, is_incidental
 
@@ -35,7 +36,7 @@ def _record(run: Run, commit: str) -> dict[str, Any]:
     ]
     return {
         "data": config["data"]["name"],
-        "model": config["model"]["name"],
+        "model": name_of(config["model"]),
         "head": config["head"].get("name", "none"),
         "experiment": run.overrides.get("experiment", "none"),
         "overrides": " ".join(others) or None,
@@ -56,8 +57,8 @@ def _breakdown(run: Run, by: str) -> dict[str, float]:
     table = breakdown_table(group_runs([run]), [run], "test", METRICS, by)
     columns = {column.key: column.values for column in table.columns}
     return {
-        f"{metric}_{_GROUP_NAMES.get(group, group)}": round(float(columns[metric][place]), 6)
-        for place, group in enumerate(columns[by])
+        f"{metric}_{_GROUP_NAMES.get(group, group)}": round(float(columns[metric][index]), 6)
+        for index, group in enumerate(columns[by])
         for metric in METRICS
     }
 

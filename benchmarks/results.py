@@ -21,7 +21,8 @@ def machine() -> dict[str, object]:
     from sessgnn.compute import has_native_bf16
 
     return {
-        "processor": torch.cpu.get_capabilities().get("cpu_name") or platform.machine(),
+        "processor": getattr(torch.cpu, "get_capabilities", dict)().get("cpu_name")
+        or platform.machine(),
         "native_bf16": has_native_bf16(torch.device("cpu")),
         "threads": torch.get_num_threads(),
         "python": platform.python_version(),

@@ -16,7 +16,8 @@ from torch_geometric.data import Data
 from sessgnn.cli.display import show_metrics
 from sessgnn.compute import inner_products
 from sessgnn.data import build_source
-from sessgnn.evaluation import BatchScores, rank_examples, ranking_metrics
+from sessgnn.evaluation import rank_examples, ranking_metrics
+from sessgnn.models import BatchScores
 from sessgnn.models.two_view import TwoViewModel
 from sessgnn.recommender import TrainedModel
 
@@ -29,7 +30,7 @@ def score_run(run: Path) -> dict[str, dict[str, float]]:
     if not isinstance(model, TwoViewModel) or config["protocol"]["name"] != "holdout":
         raise SystemExit(f"{run} is not a COTREC or DHCN run with protocol=holdout.")
     log = build_source(config["data"]).load().hold_out(config["protocol"]["valid_fraction"])
-    valid = log.examples("valid", trained.item_ids)
+    valid = log.examples("valid", trained.info.item_ids)
 
     def session_view(sessions: Data) -> BatchScores:
         view = model.session_view(sessions, model.item_embedding, neighbours=False)
@@ -37,10 +38,10 @@ def score_run(run: Path) -> dict[str, dict[str, float]]:
         return lambda which: inner_products(queries, items[which])
 
     def popularity(sessions: Data) -> BatchScores:
-        return lambda which: trained.popularity[which].float().repeat(len(sessions.length), 1)
+        return lambda which: trained.info.popularity[which].float().repeat(len(sessions.length), 1)
 
     return {
-        name: ranking_metrics(rank_examples(scorer, valid, trained.popularity))
+        name: ranking_metrics(rank_examples(scorer, valid, trained.info.popularity))
         for name, scorer in (("view", session_view), ("pop", popularity))
     }
 

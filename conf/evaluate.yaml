@@ -8,4 +8,4 @@ eval_batch_size: 512
 
 hydra:
   help:
-    header: "sessgnn evaluate RUN/model data=NAME [KEY=VALUE]...: score a saved model on test."
+    header: "sessgnn evaluate RUN/model data=NAME [--trusted MODULE] [KEY=VALUE]...: score a saved model on test."

@@ -1,13 +1,16 @@
 defaults:
   - runs
   - _self_
+  - sessgnn_parts # See sessgnn/composition.py.
   - data: demo
+  - transform: none
   - head: none
   - blend: none
   - loss: auto
   - aux: none
   - optimizer: adam
   - trainer: default
+  - callbacks: none
   - protocol: holdout
   - logger: csv
   # After the groups whose choice a model may override.
@@ -15,6 +18,8 @@ defaults:
   - optional tuned/model: ${model}_${data}
   - experiment: none
   - optional tuned/experiment: ${experiment}_${data}
+  - optional tuned/aux: ${aux}_${data}
+  - optional tuned/blend: ${experiment}_${blend}_${data}
   - ablation: null
   - study: null
   - search: null
@@ -30,4 +35,5 @@ hydra:
     sweep:
       _target_: sessgnn.cli.sweeps.SweepKeeper
   help:
-    header: "sessgnn train [-m] [GROUP=OPTION | KEY=VALUE]...: train, evaluate and save a model."
+    header: "sessgnn train [-m] [GROUP=OPTION | KEY=VALUE]...: train, evaluate and save a model.\n
+      Add --cfg job to see every option of the chosen parts, with its default."

@@ -14,6 +14,7 @@ from filelock import FileLock, Timeout
 
 from sessgnn.errors import FolderTaken, SessgnnError
 from sessgnn.files import staged
+from sessgnn.migrations import current_config
 
 Config = dict[str, Any]
 
@@ -89,7 +90,7 @@ class RunFolder:
         return self.path / "error.txt"
 
     def read_config(self) -> Config:
-        return read_document(self.config)
+        return current_config(read_document(self.config))
 
     def read_metrics(self) -> dict[str, Any]:
         return read_document(self.metrics)
@@ -120,14 +121,18 @@ class RunFolder:
                     "Choose another folder, or remove this one."
                 )
 
-    def refuse_another(self, config: Config) -> None:
-        """Raises unless the folder is free, or holds a run of ``config``."""
+    def refuse_another(self, config: Config, defaults: Config) -> None:
+        """Raises unless the folder is free, or holds a run of ``config``. A key that the folder's
+        config lacks is taken to have had its value in ``defaults``."""
         if not self.config.exists():
             self.refuse_any()
             return
         held, wanted = settings(self.read_config()), settings(config)
+        held = {key: value for key, value in flatten(defaults).items() if key in wanted} | held
         changes = [
-            f"{key} is {held.get(key, 'unset')} there and {wanted.get(key, 'unset')} here"
+            f"the code of {key.removeprefix('code.')} has changed"
+            if key.startswith("code.") and key in wanted
+            else f"{key} is {held.get(key, 'unset')} there and {wanted.get(key, 'unset')} here"
             for key in {**held, **wanted}
             if held.get(key, ...) != wanted.get(key, ...)
         ]

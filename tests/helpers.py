@@ -14,8 +14,12 @@ from torch_geometric.data import Data
 
 from sessgnn.api import compose_config
 from sessgnn.cli import main
-from sessgnn.models import MODELS, SessionModel
+from sessgnn.errors import SessgnnError
+from sessgnn.info import DatasetInfo
+from sessgnn.models import MODELS, SessionModel, build_model
 from sessgnn.training import Recipe
+from sessgnn.training.checkpoint import Checkpoint
+from sessgnn.training.objective import Losses
 
 REPOSITORY = Path(__file__).parent.parent
 TINY_DATA = ["data.num_items=40", "data.num_sessions=300"]
@@ -35,6 +39,15 @@ def as_data(sessions):
         clicks=torch.tensor([item for session in sessions for item in session]),
         length=torch.tensor([len(session) for session in sessions]),
     )
+
+
+def model_of(config, num_items):
+    return build_model(config, DatasetInfo.of_size(num_items))
+
+
+def objective_of(recipe, num_items):
+    losses = Losses.of(recipe.loss, recipe.aux)
+    return losses.build(DatasetInfo.of_size(num_items), recipe.model["dim"])
 
 
 def observing(model, num_items):
@@ -66,6 +79,18 @@ def error_of(*arguments):
         main(list(map(str, arguments)))
     assert str(stop.value.code).startswith("sessgnn: error: ")
     return stop.value.code
+
+
+def interrupt_after_an_epoch(monkeypatch, *arguments):
+    save = Checkpoint.save
+
+    def save_and_fail(*inputs):
+        save(*inputs)
+        raise SessgnnError("stop")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Checkpoint, "save", save_and_fail)
+        assert error_of(*arguments).endswith("stop")
 
 
 def outcome(run):

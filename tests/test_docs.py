@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import sys
 
 import polars as pl
 import pytest
@@ -9,7 +10,7 @@ import pytest
 from benchmarks import results
 from sessgnn.cli import main
 from sessgnn.models import registry
-from tests.helpers import REPOSITORY, SHORT, TINY_DATA
+from tests.helpers import REPOSITORY, SHORT, TINY_DATA, run_python
 
 WITHOUT_EXAMPLES = ("architecture", "performance", "reading-logs", "recipes", "results")
 PAGES = [
@@ -28,22 +29,33 @@ SMALLER = {
 
 
 @pytest.mark.parametrize("page", PAGES)
-def test_examples_run(page, tmp_path, monkeypatch):
+def test_examples_run(page, tmp_path, monkeypatch, request):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(registry, "MODELS", dict(registry.MODELS))
-    blocks = re.findall(r"```(bash|python)\n(.*?)```", (REPOSITORY / page).read_text("utf-8"), re.S)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    request.addfinalizer(lambda: sys.modules.pop("mine", None))
+    blocks = re.findall(
+        r"```(bash|python|yaml)\n(.*?)```", (REPOSITORY / page).read_text("utf-8"), re.S
+    )
     ran, names = 0, {}
     main(["prepare", *TINY_DATA, "hydra.run.dir=made-up"])
     clicks = pl.read_parquet("made-up/clicks.parquet")
     times = pl.from_epoch(pl.int_range(pl.len()) * 600 + 1_700_000_000)
     clicks.select(visit="session", sku="item", ts=times).write_csv("clicks.csv")
     for language, code in blocks:
+        if file := re.match(r"# (\S+\.(?:py|yaml))\n", code):
+            (tmp_path / file[1]).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / file[1]).write_text(code)
+            continue
         if language == "python":
             exec(code, names)
             ran += 1
             continue
         for command in re.findall(r"\bsessgnn (.*)", code):
-            if "diginetica" not in command:
+            if "--trusted" in command:  # In a new process, with the folder not on its path.
+                script = "from sessgnn.cli import main; main()"
+                assert "item-" in run_python("-P", "-c", script, *shlex.split(command))
+            elif "diginetica" not in command:
                 words = shlex.split(command, comments=True)
                 smaller = SMALLER.get(words[0], [])
                 main(

@@ -146,6 +146,7 @@ class PlainTwoView(nn.Module):
                 query_s @ table.T, query_i @ (table + delta_s).T
             )
         if "mutual_information" in self.aux:
+            theta_i, theta_s = self.unit(theta_i), self.unit(theta_s)
             shuffled = theta_i[torch.randperm(len(sessions))][:, torch.randperm(theta_i.size(1))]
             terms["mutual_information"] = (
                 -torch.log(torch.sigmoid((theta_i * theta_s).sum(1)))

@@ -1,4 +1,3 @@
-sessions: null
 mutual_information:
   _target_: sessgnn.losses.MutualInformationLoss
   weight: 1.0

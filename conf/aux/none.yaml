@@ -1,1 +1,1 @@
-sessions: null
+# No auxiliary loss.

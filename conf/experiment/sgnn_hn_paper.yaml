@@ -1,26 +1,26 @@
 # @package _global_
-# The settings of the SGNN-HN authors' code.
+# The settings of the SGNN-HN authors' code. It states them all, so no recipe of ours can move them.
 defaults:
   - override /model: sgnn_hn
   - override /model/layer: star_code
-  - override /optimizer/schedule: step
+  - override /optimizer/schedule: tenfold
+  - override /tuned/model: null
 
 batch_size: 100
 model:
   dim: 256
   num_layers: 1
   share_layers: true
+  highway: true
   max_length: 10
   positions: forward
   normalize_inputs: false
   dropout: 0.0
+  similarity: centered_cosine
   scale: 12.0
 optimizer:
   lr: 0.001
   weight_decay: 1.0e-5
-  schedule:
-    epochs: 3
-    factor: 0.1
 trainer:
   max_epochs: 9 # After that the rate is a thousandth of the first.
   shuffle: 0.0

@@ -1,3 +1,2 @@
-# The full softmax, or with more items than this the sampled one.
-_target_: sessgnn.losses.SoftmaxLoss
-sample_above: 200000
+# The full softmax, or above loss.sample_above items the sampled one.
+_target_: sessgnn.losses.auto_softmax

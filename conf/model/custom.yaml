@@ -1,2 +1,7 @@
-# A model from another package: model=custom model.name=NAME, and +model.KEY=VALUE for the rest.
-name: ???
+# A model with no config of its own: add model._target_=module.Class, or for a registered one
+# model.name=NAME.
+defaults:
+  - _self_
+  - layer: null
+
+name: null

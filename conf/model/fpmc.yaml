@@ -1,2 +1,1 @@
 name: fpmc
-dim: 100

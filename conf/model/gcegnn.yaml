@@ -1,9 +1,1 @@
 name: gcegnn
-dim: 100
-num_neighbours: 12
-window: 3
-max_length: 50
-global_dropout: 0.5
-values: inputs
-similarity: dot
-scale: 1.0

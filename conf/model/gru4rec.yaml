@@ -1,4 +1,1 @@
 name: gru4rec
-dim: 100
-max_length: 20
-dropout: 0.25

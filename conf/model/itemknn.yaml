@@ -1,4 +1,1 @@
 name: itemknn
-neighbours: 100
-shrinkage: 20.0
-max_length: 200

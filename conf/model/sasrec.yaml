@@ -1,6 +1,6 @@
+defaults:
+  - _self_
+  # Without a warm-up, it can stay at chance on a small log.
+  - override /optimizer@_global_.optimizer: adam_warm
+
 name: sasrec
-dim: 100
-num_layers: 2
-heads: 1
-max_length: 20
-dropout: 0.2

@@ -1,3 +1,1 @@
 name: sr
-neighbours: 100
-window: 10

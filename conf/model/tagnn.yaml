@@ -1,9 +1,6 @@
 defaults:
   - _self_
+  - layer: null
   - override /loss@_global_.loss: sampled_softmax
 
 name: tagnn
-dim: 100
-num_layers: 1
-max_length: 20
-dropout: 0.0

@@ -1,15 +1,20 @@
+import argparse
 import sys
 from functools import partial
 from pathlib import Path
 from time import perf_counter
 
 from sessgnn.cli.jobs import run_jobs
+from sessgnn.cli.main import add_trusted
 from sessgnn.errors import SessgnnError
 from sessgnn.files import write_json
 from sessgnn.runs import Config, RunFolder
 
 
 def run(arguments: list[str]) -> None:
+    parser = argparse.ArgumentParser("sessgnn evaluate", add_help=False, allow_abbrev=False)
+    add_trusted(parser)
+    flags, arguments = parser.parse_known_args(arguments)
     # The path stays outside Hydra's grammar, in which sweep folders' "=" and "," have meanings.
     model = Path(arguments[0]) if arguments else Path()
     if arguments and arguments[0] in ("-h", "--help"):
@@ -18,10 +23,10 @@ def run(arguments: list[str]) -> None:
         overrides = arguments[1:]
     else:
         raise SessgnnError("Name a saved model first: sessgnn evaluate RUN/model data=NAME")
-    run_jobs(partial(_evaluate, model), "evaluate", overrides)
+    run_jobs(partial(_evaluate, model, flags.trusted), "evaluate", overrides)
 
 
-def _evaluate(model: Path, config: Config, folder: Path) -> None:
+def _evaluate(model: Path, trusted: list[str], config: Config, folder: Path) -> None:
     from sessgnn.cli.display import show_data, show_metrics
     from sessgnn.compute import pick_device
     from sessgnn.data import build_source
@@ -33,7 +38,7 @@ def _evaluate(model: Path, config: Config, folder: Path) -> None:
     options = dict(config)
     source = build_source(options.pop("data"))
     settings = build(EvaluationSettings, options)
-    recommender = Recommender.load(model, pick_device(settings.accelerator))
+    recommender = Recommender.load(model, pick_device(settings.accelerator), trusted)
 
     log = source.load()
     stats = log.stats()

@@ -1,19 +1,28 @@
 """Runs a command's job under Hydra, once or as a sweep."""
 
+import argparse
 import os
 import re
 import sys
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import hydra
+import yaml
 from hydra.core.hydra_config import HydraConfig
 from hydra.errors import HydraException
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import DictConfig
 from omegaconf.errors import OmegaConfBaseException
 
+from sessgnn.composition import (
+    Completion,
+    checked_config_dir,
+    compose_command,
+    open_part_groups,
+    resolve,
+)
 from sessgnn.errors import SessgnnError
 from sessgnn.runs import Config
 
@@ -25,18 +34,37 @@ class Stop(BaseException):
     """Carries a message out of a Hydra callback, where an ``Exception`` is only a warning."""
 
 
-def run_jobs(job: Callable[[Config, Path], Any], command: str, arguments: list[str]) -> None:
+def run_jobs(
+    job: Callable[[Config, Path], Any],
+    command: str,
+    arguments: list[str],
+    complete: Completion | None = None,
+) -> None:
     """Calls ``job(config, folder)`` for each config that ``arguments`` compose."""
+    flags, arguments = _take_flags(arguments)
+    if flags.cfg == "job" and complete and not any(word.startswith("-") for word in arguments):
+        config = compose_command(command, arguments, flags.config_dir, complete)
+        print(yaml.safe_dump(config, sort_keys=False, allow_unicode=True), end="")
+        return
+    if flags.cfg:
+        arguments = ["--cfg", flags.cfg, *arguments]
+    if flags.config_dir:
+        arguments = ["--config-dir", str(checked_config_dir(flags.config_dir)), *arguments]
 
     @hydra.main(config_path="pkg://sessgnn.conf", config_name=command, version_base="1.3")
     def task(composed: DictConfig) -> Any:
-        folder = Path(HydraConfig.get().runtime.output_dir)
+        from sessgnn.parts import importing_from
+
+        runtime = HydraConfig.get().runtime
+        folder = Path(runtime.output_dir)
         try:
-            return job(resolve(composed), folder)
+            with importing_from(Path(runtime.cwd)):
+                return job(resolve(composed, complete), folder)
         finally:
             with suppress(OSError):  # Succeeds only if the job failed before it wrote anything.
                 folder.rmdir()
 
+    open_part_groups()
     argv, wants_traceback = sys.argv, "HYDRA_FULL_ERROR" in os.environ
     # Hydra reads only sys.argv, and prints its own traceback unless told to re-raise.
     sys.argv = [f"sessgnn {command}", *_with_first_choices(arguments)]
@@ -56,6 +84,14 @@ def run_jobs(job: Callable[[Config, Path], Any], command: str, arguments: list[s
             del os.environ["HYDRA_FULL_ERROR"]
 
 
+def _take_flags(arguments: list[str]) -> tuple[argparse.Namespace, list[str]]:
+    """Those of Hydra's flags that are looked at here, wherever they stand, and the rest."""
+    parser = argparse.ArgumentParser("sessgnn", add_help=False, allow_abbrev=False)
+    parser.add_argument("--config-dir", "-cd")
+    parser.add_argument("--cfg")
+    return parser.parse_known_args(arguments)
+
+
 def _with_first_choices(arguments: list[str]) -> list[str]:
     """Puts ``model=a`` before ``model=a,b``, which then replaces it in each job.
 
@@ -70,9 +106,3 @@ def _with_first_choices(arguments: list[str]) -> list[str]:
             extended.append(swept[1])
         extended.append(argument)
     return extended
-
-
-def resolve(composed: DictConfig) -> Config:
-    """As plain values, without Hydra's own settings."""
-    own = OmegaConf.masked_copy(composed, [str(key) for key in composed if key != "hydra"])
-    return cast(Config, OmegaConf.to_container(own, resolve=True, throw_on_missing=True))

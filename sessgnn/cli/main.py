@@ -17,11 +17,22 @@ _EXAMPLES = """examples:
   sessgnn train                                  (a synthetic demo, offline)
   sessgnn train data=diginetica model=sgnn_hn
   sessgnn train -m model/layer=star,ggnn seed=0,1,2
+  sessgnn train --config-dir conf model=mine    (your own configs and classes)
   sessgnn report SWEEP_DIR
   sessgnn evaluate RUN/model data=diginetica
   sessgnn recommend RUN/model 282 4511 -k 10
 
 'sessgnn COMMAND --help' lists a command's options."""
+
+
+def add_trusted(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--trusted",
+        action="append",
+        default=[],
+        metavar="MODULE",
+        help="let the model use classes of this module or package, which is imported; repeatable",
+    )
 
 
 def main(argv: Sequence[str] | None = None) -> None:

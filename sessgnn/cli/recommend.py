@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from sessgnn.cli.main import add_trusted
 from sessgnn.errors import SessgnnError
 
 if TYPE_CHECKING:
@@ -20,7 +21,7 @@ def run(arguments: list[str]) -> None:
 
     from sessgnn.recommender import Recommender
 
-    recommender = Recommender.load(options.model)
+    recommender = Recommender.load(options.model, trusted=options.trusted)
     filters = {
         "k": options.k,
         "exclude": options.exclude + _ids_in(options.exclude_file),
@@ -51,6 +52,7 @@ def _parser() -> argparse.ArgumentParser:
     add("model", help="a saved model, such as RUN/model")
     add("items", nargs="*", help="the session's clicks, oldest first")
     add("-k", type=int, default=20, help="how many items to list (default: 20)")
+    add_trusted(parser)
     add = parser.add_argument_group("filters").add_argument
     add("--exclude-seen", action="store_true", help="never list the session's own items")
     add("--exclude", action="append", default=[], metavar="ID", help="never list it; repeatable")

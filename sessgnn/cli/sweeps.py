@@ -16,7 +16,8 @@ from hydra.experimental.callback import Callback
 from omegaconf import DictConfig, OmegaConf, open_dict
 from omegaconf.errors import OmegaConfBaseException
 
-from sessgnn.cli.jobs import Stop, resolve
+from sessgnn.cli.jobs import Stop
+from sessgnn.composition import resolve
 from sessgnn.errors import SessgnnError
 from sessgnn.files import write_json
 from sessgnn.runs import PLAN, Config, RunFolder, describe, read_document
@@ -25,6 +26,12 @@ from sessgnn.runs import PLAN, Config, RunFolder, describe, read_document
 def is_search(hydra: Any) -> bool:
     """Whether the sweeper picks its jobs by their results."""
     return hydra.mode.name == "MULTIRUN" and not hydra.sweeper._target_.endswith(".BasicSweeper")
+
+
+def complete(config: Config) -> Config:
+    from sessgnn.training import with_defaults  # Only now, so that --help needs no torch.
+
+    return with_defaults(config)
 
 
 def as_trial(config: Config) -> Config:
@@ -57,10 +64,10 @@ class SweepKeeper(Callback):
 
 def _checked_jobs(master: DictConfig) -> list[dict[str, Any]]:
     from sessgnn.api import Experiment
-    from sessgnn.training import Place
+    from sessgnn.training import World
 
     hydra, searching = master.hydra, is_search(master.hydra)
-    if Place.under_torchrun():
+    if World.under_torchrun():
         raise SessgnnError("Under torchrun, every process would run the sweep. Use a launcher.")
     if searching and "maximize" not in str(hydra.sweeper.get("direction", "maximize")):
         raise SessgnnError("Higher metrics are better: set hydra.sweeper.direction=maximize.")
@@ -75,14 +82,14 @@ def _checked_jobs(master: DictConfig) -> list[dict[str, Any]]:
                 experiment.recipe.check_hardware()
             if searching:
                 continue
-            RunFolder(folder).refuse_another(config)
+            experiment.refuse_another(RunFolder(folder))
             name = os.path.relpath(folder, root)
             if name in jobs:
                 raise SessgnnError(f"Another job has its folder, {folder}: see hydra.sweep.subdir.")
         except (HydraException, OmegaConfBaseException, SessgnnError) as error:
             cause = SessgnnError.from_hydra(error)
             raise SessgnnError(f"Job {number} ({' '.join(overrides)}): {cause}") from None
-        jobs[name] = {"folder": name, "overrides": overrides, "config": config}
+        jobs[name] = {"folder": name, "overrides": overrides, "config": experiment.config}
     return list(jobs.values())
 
 
@@ -98,9 +105,9 @@ def _job_overrides(master: DictConfig) -> Iterator[list[str]]:
         return
     first = [values[0] for values in choices]
     yield first
-    for place, values in enumerate(choices):
+    for index, values in enumerate(choices):
         for value in values[1:]:
-            yield [*first[:place], value, *first[place + 1 :]]
+            yield [*first[:index], value, *first[index + 1 :]]
 
 
 def _choices(override: Override) -> list[str]:
@@ -122,6 +129,6 @@ def _compose(master: DictConfig, overrides: list[str], number: int) -> tuple[Con
     before = hydra_config.cfg
     hydra_config.set_config(job)  # For values that refer to ${hydra:...}.
     try:
-        return resolve(job), Path(job.hydra.sweep.dir, str(job.hydra.sweep.subdir))
+        return resolve(job, complete), Path(job.hydra.sweep.dir, str(job.hydra.sweep.subdir))
     finally:
         hydra_config.cfg = before

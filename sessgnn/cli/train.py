@@ -10,9 +10,9 @@ from uuid import uuid4
 from hydra.core.hydra_config import HydraConfig
 
 from sessgnn.cli.jobs import run_jobs
-from sessgnn.cli.sweeps import as_trial, is_search
+from sessgnn.cli.sweeps import as_trial, complete, is_search
 from sessgnn.errors import FolderTaken, SessgnnError
-from sessgnn.runs import Config, RunFolder, describe, refuse_changed_data
+from sessgnn.runs import Config, RunFolder, describe
 
 if TYPE_CHECKING:
     from sessgnn.api import Experiment
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 def run(arguments: list[str]) -> None:
     try:
-        run_jobs(partial(_job, uuid4().hex), "train", arguments)
+        run_jobs(partial(_job, uuid4().hex), "train", arguments, complete)
     finally:
         _load.cache_clear()
         gc.unfreeze()
@@ -36,7 +36,7 @@ def _job(command_id: str, config: Config, path: Path) -> float | None:
         metrics = _train(command_id, config, folder, list(hydra.overrides.task))
     except Exception as error:
         is_own = not isinstance(error, FolderTaken) and not folder.metrics.exists()
-        if is_own and (sweeping or folder.config.exists()):
+        if is_own and sweeping:
             folder.write_error(error)
         if not sweeping:
             raise
@@ -56,25 +56,36 @@ def _train(
     command_id: str, config: Config, folder: RunFolder, overrides: list[str]
 ) -> dict[str, Any]:
     from sessgnn.api import Experiment
-    from sessgnn.training import Place, fit
+    from sessgnn.cli.display import show_metrics
+    from sessgnn.training import World
 
     experiment = Experiment.from_config(config)
     experiment.recipe.check_hardware()
-    place = Place.under_torchrun() or Place()
-    if place.size > 1:
-        place.check_size(experiment.recipe.trainer.devices)
-    folder.refuse_another(config)
+    world = World.under_torchrun() or World()
+    if world.size > 1:
+        world.check_size(experiment.recipe.trainer.devices)
+    experiment.refuse_another(folder)
     log, stats = _load(command_id, json.dumps(config["data"]))
 
-    if place.rank > 0:
-        if not folder.metrics.exists():
-            fit(experiment.recipe, log, folder.checkpoint)
+    start = partial(_show_start, experiment, log, stats)
+    recommender = experiment.run_in(folder, log, stats, overrides, start)
+    if world.rank > 0:
         return {}
-    with folder.locked():
-        folder.refuse_another(config)  # Again, as another run may have come while data loaded.
-        if not folder.metrics.exists():
-            return _train_in(folder, experiment, log, stats, overrides)
-        return _finished(folder, stats["fingerprint"])
+    metrics = folder.read_metrics()
+    if recommender is None:
+        print(f"Skipped: {folder.path} already holds this run, finished.")
+    show_metrics({split: metrics[split] for split in ("valid", "test")})
+    if recommender is not None:
+        trusted = [word for module in experiment.trusted for word in ("--trusted", module)]
+        example = ["sessgnn", "recommend", str(folder.model), *recommender.item_ids[:2], *trusted]
+        timing = metrics["timing"]
+        print(
+            f"Trained for {timing['train_seconds']:.0f} s at "
+            f"{timing['train_examples_per_second']:,.0f} examples/s; "
+            f"kept epoch {metrics['epoch']}. Saved in {folder.path}\nTry: {shlex.join(example)}",
+            flush=True,
+        )
+    return metrics
 
 
 @lru_cache(maxsize=1)
@@ -86,42 +97,14 @@ def _load(command_id: str, options: str) -> tuple["ClickLog", dict[str, Any]]:
     return log, log.stats()
 
 
-def _finished(folder: RunFolder, fingerprint: str) -> dict[str, Any]:
-    from sessgnn.cli.display import show_metrics
-
-    metrics = folder.read_metrics()
-    refuse_changed_data(folder.path, metrics["data"]["fingerprint"], fingerprint)
-    folder.tidy()
-    print(f"Skipped: {folder.path} already holds this run, finished.")
-    show_metrics({split: metrics[split] for split in ("valid", "test")})
-    return metrics
-
-
-def _train_in(
-    folder: RunFolder,
-    experiment: "Experiment",
-    log: "ClickLog",
-    stats: dict[str, Any],
-    overrides: list[str],
-) -> dict[str, Any]:
-    from sessgnn.cli.display import show_data, show_metrics
+def _show_start(experiment: "Experiment", log: "ClickLog", stats: dict[str, Any]) -> None:
+    from sessgnn.cli.display import show_data
+    from sessgnn.parts import name_of
 
     recipe = experiment.recipe
     show_data(experiment.source.name, stats, log.report)
     print(
-        f"Training {recipe.model['name']} on {recipe.device.type} in {recipe.precision_used}, "
+        f"Training {name_of(recipe.model)} on {recipe.device.type} in {recipe.precision_used}, "
         f"protocol {recipe.protocol.name}, seed {recipe.seed}",
         flush=True,
     )
-    recommender = experiment.run_in(folder, log, stats, overrides)
-    metrics, timing = recommender.metrics, recommender.metrics["timing"]
-
-    show_metrics({split: metrics[split] for split in ("valid", "test")})
-    example = ["sessgnn", "recommend", str(folder.model), *recommender.item_ids[:2]]
-    print(
-        f"Trained for {timing['train_seconds']:.0f} s at "
-        f"{timing['train_examples_per_second']:,.0f} examples/s; kept epoch {metrics['epoch']}. "
-        f"Saved in {folder.path}\nTry: {shlex.join(example)}",
-        flush=True,
-    )
-    return metrics

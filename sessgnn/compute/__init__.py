@@ -1,9 +1,9 @@
-"""Numerical groundwork for work that spans the catalogue. Needs only torch and NumPy."""
+"""Numerical groundwork for work that spans the catalogue. Needs only torch, NumPy and PyG."""
 
-from sessgnn.compute.buffers import BufferPool, gather_rows, junction
+from sessgnn.compute.buffers import BufferPool, junction, split_table
 from sessgnn.compute.devices import Accelerator, has_native_bf16, pick_device
 from sessgnn.compute.dropout import dropout
-from sessgnn.compute.encoding import Bonus, Encoding, Views, add_bonus_
+from sessgnn.compute.encoding import Bonus, Encoding, candidate_index
 from sessgnn.compute.products import (
     catalogue_chunks,
     inner_products,
@@ -19,17 +19,16 @@ __all__ = [
     "BufferPool",
     "Encoding",
     "Similarity",
-    "Views",
-    "add_bonus_",
+    "candidate_index",
     "catalogue_chunks",
     "dropout",
-    "gather_rows",
     "has_native_bf16",
     "inner_products",
     "junction",
     "normalize",
     "pick_device",
     "product_dtype",
+    "split_table",
     "top_columns",
     "widen",
 ]

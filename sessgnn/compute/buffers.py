@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 
@@ -31,27 +30,29 @@ class BufferPool:
         return torch.frombuffer(lease, dtype=dtype).view(shape).detach()
 
     def _take(self, size: int) -> np.ndarray:
-        fitting = [place for place, block in enumerate(self._free) if block.size >= size]
+        fitting = [index for index, block in enumerate(self._free) if block.size >= size]
         if fitting:
-            return self._free.pop(min(fitting, key=lambda place: self._free[place].size))
+            return self._free.pop(min(fitting, key=lambda index: self._free[index].size))
         self._free.clear()  # All too small; keeping them would let the pool grow without bound.
         return torch.empty(size, dtype=torch.uint8).numpy()
 
 
-def gather_rows(table: Tensor, index: Tensor) -> tuple[Tensor, Tensor]:
-    """Returns ``table[index]``, and the table as the loss should take it.
+def split_table(table: Tensor) -> tuple[Tensor, Tensor]:
+    """The table to gather rows from with ``sparse=True``, and the table as the loss should take it.
 
     The rows' gradient is sparse, which autograd adds to a dense one in place only if the dense one
     comes later. The second junction sees to that: it is made before the rows, so it runs after.
     """
-    table = junction(table)
-    for_loss = junction(table)
-    return F.embedding(index, table, sparse=True), for_loss
+    if not torch.is_grad_enabled():
+        return table, table
+    table = _Junction.apply(table)
+    return table, _Junction.apply(table)
 
 
 def junction(table: Tensor) -> Tensor:
     """``table``, able to take sparse gradients: what it passes back is their dense sum."""
-    return _Junction.apply(table) if torch.is_grad_enabled() else table
+    is_one = table.grad_fn is not None and table.grad_fn.name() == "_JunctionBackward"
+    return _Junction.apply(table) if torch.is_grad_enabled() and not is_one else table
 
 
 class _Junction(torch.autograd.Function):

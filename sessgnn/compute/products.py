@@ -3,7 +3,7 @@ from torch import Tensor
 
 # MKL, torch's default for fp32, runs at half of oneDNN's speed on AMD processors.
 _USE_ONEDNN = (
-    torch.cpu.get_capabilities().get("avx2", False)
+    torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
     and torch.backends.mkldnn.is_available()
     and hasattr(torch.ops.mkldnn, "_linear_pointwise")
 )

@@ -9,11 +9,12 @@ import numpy as np
 import polars as pl
 import torch
 from torch import Tensor
-from torch_geometric.data import Data
 
 from sessgnn.data.examples import UNKNOWN, Examples
 from sessgnn.data.report import Report
 from sessgnn.errors import SessgnnError
+from sessgnn.info import DatasetInfo
+from sessgnn.transforms import SessionData
 
 SPLITS = pl.Enum(["train", "valid", "test"])
 _FITTED = ("train", "valid")
@@ -26,7 +27,8 @@ class ClickLog:
     Attributes:
         clicks: Columns ``session`` and ``item`` (text), ``time`` (null where the source has none)
             and ``split``, in the order of ``SPLITS``. A session's clicks are adjacent and in
-            order, and sessions are oldest first.
+            order, and sessions are oldest first. Any other column holds numbers, and reaches the
+            batches as a click column.
         min_prefix: The shortest prefix that makes an example.
         report: What was read and dropped on the way here.
     """
@@ -83,22 +85,28 @@ class ClickLog:
         vars(moved).update(_opens=self._opens, fingerprint=self.fingerprint)
         return moved
 
-    def popularity(self) -> tuple[list[str], Tensor]:
-        """The items of the split ``train``, in order of first click, and their click counts.
+    def info(self) -> DatasetInfo:
+        """Of the split ``train``. Its items, in order of first click, are a model's catalogue."""
+        time = self._rows("train")["time"]
+        period: Any = (time.min(), time.max()) if time.count() else None
+        item_ids, popularity = self._counts["item"].to_list(), _to_tensor(self._counts["len"])
+        return DatasetInfo(item_ids, popularity, period=period)
 
-        This is a model's catalogue: no validation or test click has any bearing on it.
-        """
-        return self._counts["item"].to_list(), _to_tensor(self._counts["len"])
-
-    def sessions(self, split: str, item_ids: Sequence[str]) -> Data:
-        """A split as ``Data(clicks, length)``, each item coded by its place in ``item_ids``."""
-        codes = self._rows(split)["item"].cast(pl.Enum(item_ids), strict=False).to_physical()
+    def sessions(self, split: str, item_ids: Sequence[str]) -> SessionData:
+        """A split's sessions, each item coded by its index in ``item_ids``."""
+        rows = self._rows(split)
+        codes = rows["item"].cast(pl.Enum(item_ids), strict=False).to_physical()
         clicks = _to_tensor(codes.cast(pl.Int64).fill_null(UNKNOWN))
-        return Data(clicks=clicks, length=self._lengths(split))
+        columns = {
+            column.name: torch.from_numpy(column.to_numpy(writable=True))
+            for column in rows.drop("session", "item", "time", "split")
+        }
+        return SessionData(clicks=clicks, length=self._lengths(split), **columns)
 
     def examples(self, split: str, item_ids: Sequence[str]) -> Examples:
-        sessions = self.sessions(split, item_ids)
-        return Examples.from_sessions(sessions.clicks, sessions.length, self.min_prefix)
+        return Examples.from_sessions(
+            min_prefix=self.min_prefix, **self.sessions(split, item_ids).to_dict()
+        )
 
     def describe(self, split: str) -> pl.DataFrame:
         """A row for each of ``examples(split)``: its ``session``, counted from 0; the ``length`` of

@@ -28,19 +28,19 @@ def count_known(names: Sequence[str], options: ReadOptions) -> int:
 
 
 def find_columns(label: str, names: Sequence[str], options: ReadOptions) -> dict[str, int]:
-    """The place of each role's column. Has ``item``, and ``session`` or ``user`` or both."""
+    """The index of each role's column. Has ``item``, and ``session`` or ``user`` or both."""
     listing = f"Its columns are: {', '.join(repr(name[:40]) for name in names[:30])}."
     named = [role for role in _USUAL if getattr(options, f"{role}_col")]
     found: dict[str, int] = {}
     for role in dict.fromkeys([*named, *_USUAL]):  # A named column is not free for another role.
-        places = [p for p in _matches(role, names, options) if p not in found.values()]
-        if len(places) > 1:
+        indices = [p for p in _matches(role, names, options) if p not in found.values()]
+        if len(indices) > 1:
             raise SessgnnError(
-                f"{label} has more than one column like {names[places[0]]!r}. Rename one, or give "
+                f"{label} has more than one column like {names[indices[0]]!r}. Rename one, or give "
                 f"the exact name in data.{role}_col."
             )
-        if places:
-            found[role] = places[0]
+        if indices:
+            found[role] = indices[0]
         elif role in named:
             wanted = getattr(options, f"{role}_col")
             raise SessgnnError(f"{label} has no column {wanted!r} for data.{role}_col. {listing}")
@@ -61,8 +61,8 @@ def find_columns(label: str, names: Sequence[str], options: ReadOptions) -> dict
     if options.events and "event" not in found:
         raise SessgnnError(f"{label}: data.events needs a column; set data.event_col. {listing}")
     if "time" not in found and options.time_col is None:
-        for place, name in enumerate(names):
-            if place not in found.values() and re.search(r"time|date|(_|\b)(at|ts)$", name, re.I):
+        for index, name in enumerate(names):
+            if index not in found.values() and re.search(r"time|date|(_|\b)(at|ts)$", name, re.I):
                 raise SessgnnError(
                     f"{label}: is {name!r} the time of each click? If so set data.time_col to it; "
                     "to use the order of the rows, set data.time_col=false."
@@ -74,10 +74,10 @@ def _matches(role: str, names: Sequence[str], options: ReadOptions) -> list[int]
     wanted = getattr(options, f"{role}_col")
     if wanted is False:
         return []
-    if exact := [place for place, name in enumerate(names) if name == wanted]:
+    if exact := [index for index, name in enumerate(names) if name == wanted]:
         return exact
     plain = [plain_name(name) for name in names]
     for choice in [plain_name(wanted)] if wanted else _USUAL[role].split():
         if choice in plain:
-            return [place for place, name in enumerate(plain) if name == choice]
+            return [index for index, name in enumerate(plain) if name == choice]
     return []

@@ -1,9 +1,11 @@
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import torch
 from torch import Tensor
-from torch_geometric.data import Data
 from torch_geometric.utils import cumsum
+
+from sessgnn.transforms import SessionData
+from sessgnn.transforms.indexing import ranges
 
 UNKNOWN = -1
 """The code of an item outside the model's catalogue."""
@@ -14,16 +16,20 @@ MAX_HISTORY = 10_000
 @dataclass(frozen=True)
 class Examples:
     """Next-item examples, oldest first. Example ``e`` asks for ``target[e]`` after the history
-    ``clicks[start[e]:end[e]]``, so prefixes are never stored."""
+    ``clicks[start[e]:end[e]]``, so prefixes are never stored. ``columns`` align with ``clicks``."""
 
     clicks: Tensor
     start: Tensor
     end: Tensor
     target: Tensor
+    columns: dict[str, Tensor] = field(default_factory=dict)
 
     @classmethod
-    def from_sessions(cls, clicks: Tensor, length: Tensor, min_prefix: int = 1) -> "Examples":
-        """Makes an example of every prefix of at least ``min_prefix`` clicks.
+    def from_sessions(
+        cls, clicks: Tensor, length: Tensor, min_prefix: int = 1, **columns: Tensor
+    ) -> "Examples":
+        """Makes an example of every prefix of at least ``min_prefix`` clicks. Each of ``columns``
+        has a row for each click.
 
         ``UNKNOWN`` clicks leave the histories, which may then be empty, but stay as targets:
         dropping those examples would flatter the metrics.
@@ -33,18 +39,21 @@ class Examples:
         known = clicks != UNKNOWN
         known_before = cumsum(known.long())[:-1]
         start, end = known_before[first[is_target]], known_before[is_target]
-        return cls(clicks[known], start.maximum(end - MAX_HISTORY), end, clicks[is_target])
+        columns = {name: column[known] for name, column in columns.items()}
+        return cls(clicks[known], start.maximum(end - MAX_HISTORY), end, clicks[is_target], columns)
 
     def __len__(self) -> int:
         return self.target.numel()
 
-    def select(self, which: Tensor) -> "Examples":
-        """The examples that an index or a mask picks."""
-        return Examples(self.clicks, self.start[which], self.end[which], self.target[which])
+    def select(self, which: Tensor | slice) -> "Examples":
+        """Those that an index, a mask or a slice picks."""
+        return replace(
+            self, start=self.start[which], end=self.end[which], target=self.target[which]
+        )
 
-    def to_data(self) -> Data:
+    def to_data(self) -> SessionData:
         """All histories laid end to end, as the transforms take them; ``y`` holds the targets."""
         length = self.end - self.start
-        shift = (self.start - cumsum(length)[:-1]).repeat_interleave(length)
-        clicks = self.clicks[torch.arange(shift.numel()) + shift]
-        return Data(clicks=clicks, length=length, y=self.target)
+        index = ranges(self.start, length)
+        columns = {name: column[index] for name, column in self.columns.items()}
+        return SessionData(clicks=self.clicks[index], length=length, y=self.target, **columns)

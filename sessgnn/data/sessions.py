@@ -49,22 +49,22 @@ def read_sessions(path: Path, options: ReadOptions) -> tuple[pl.DataFrame, Repor
 def to_sessions(table: Table, options: ReadOptions, report: Report) -> Sessions:
     if table.own_names:
         options = ReadOptions()
-    places = find_columns(table.label, table.names, options)
+    indices = find_columns(table.label, table.names, options)
     if not options.events:
-        places.pop("event", None)
-    clicks = pl.DataFrame({role: _cells(table, role, place) for role, place in places.items()})
-    clicks = clicks.with_columns(row=table.place)
+        indices.pop("event", None)
+    clicks = pl.DataFrame({role: _cells(table, role, index) for role, index in indices.items()})
+    clicks = clicks.with_columns(row=table.row_number)
     report.rows += clicks.height
     report.notes.append(f"{table.label}: {clicks.height:,} rows")
-    readings = {role: repr(table.names[place]) for role, place in places.items()}
+    readings = {role: repr(table.names[index]) for role, index in indices.items()}
 
     clicks = _drop_blanks(_keep_events(clicks, table, options, report), table, report)
     rows, real_times = clicks["row"], False
-    if "time" in places:
+    if "time" in indices:
         times = read_times(clicks["time"], options, lambda row: table.where(rows[row]))
         clicks, real_times = clicks.with_columns(time=times.tick), times.real
         readings["time"] += f" ({times.reading})"
-    if "order" in places:
+    if "order" in indices:
         order = as_numbers(clicks["order"])
         if order.has_nulls():
             raise SessgnnError(
@@ -72,7 +72,7 @@ def to_sessions(table: Table, options: ReadOptions, report: Report) -> Sessions:
                 "numbers that order the clicks. Correct it, or set data.order_col."
             )
         clicks = clicks.with_columns(order=order)
-    if "session" not in places:
+    if "session" not in indices:
         if not real_times:
             raise SessgnnError(
                 f"{table.label} has users but no sessions, and cutting them at a pause needs real "
@@ -87,9 +87,9 @@ def to_sessions(table: Table, options: ReadOptions, report: Report) -> Sessions:
     return Sessions(*_arrange(clicks, options.session_gap_minutes, report), real_times)
 
 
-def _cells(table: Table, role: str, place: int) -> pl.Series:
+def _cells(table: Table, role: str, index: int) -> pl.Series:
     """A column with null for blanks, and with ids as text."""
-    cells, name = table.column(place), table.names[place]
+    cells, name = table.column(index), table.names[index]
     if cells.dtype.is_nested() or cells.dtype in (pl.Object, pl.Binary, pl.Duration):
         raise SessgnnError(f"{table.label}: {name!r} holds {cells.dtype}, which is no {role}.")
     if cells.dtype.is_float():

@@ -9,7 +9,7 @@ from sessgnn.data.click_log import ClickLog
 
 _SUCCESSORS = 3
 _TEST_SHARE = 0.1
-# Chances that a click follows the last click, follows the session's first, or is noise.
+# Probabilities that a click follows the last click, follows the session's first, or is noise.
 _MOVES = (0.6, 0.3, 0.1)
 
 

@@ -1,9 +1,7 @@
-"""Scores, ranks and metrics. Never in less than fp32."""
+"""Ranks and metrics. Never in less than fp32."""
 
 from sessgnn.evaluation.metrics import ranking_metrics
 from sessgnn.evaluation.ranks import MISS, rank_examples, rank_targets
-from sessgnn.evaluation.scorer import BatchScores, ModelScorer, Scorer
-from sessgnn.evaluation.scorers import scorer_for
 from sessgnn.evaluation.settings import EvaluationSettings
 from sessgnn.evaluation.top import top_items
 from sessgnn.gains import CUTOFFS, METRIC_NAMES
@@ -12,13 +10,9 @@ __all__ = [
     "CUTOFFS",
     "METRIC_NAMES",
     "MISS",
-    "BatchScores",
     "EvaluationSettings",
-    "ModelScorer",
-    "Scorer",
     "rank_examples",
     "rank_targets",
     "ranking_metrics",
-    "scorer_for",
     "top_items",
 ]

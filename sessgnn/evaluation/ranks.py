@@ -1,18 +1,21 @@
+from collections.abc import Callable
+
 import torch
 from torch import Tensor
+from torch_geometric.data import Data
 
 from sessgnn.compute import catalogue_chunks
 from sessgnn.data.examples import UNKNOWN, Examples
-from sessgnn.evaluation.scorer import BatchScores, Scorer, refuse_nan
-from sessgnn.evaluation.top import RunningTop
+from sessgnn.evaluation.top import RunningTop, refuse_nan
 from sessgnn.gains import CUTOFFS
+from sessgnn.models import BatchScores
 
 MISS = torch.iinfo(torch.int32).max
 """The rank of a target outside the catalogue: a miss at every cut-off."""
 
 
 def rank_examples(
-    scorer: Scorer,
+    scorer: Callable[[Data], BatchScores],
     examples: Examples,
     popularity: Tensor,
     batch_size: int = 512,

@@ -4,10 +4,16 @@ import torch
 from torch import Tensor
 
 from sessgnn.compute import catalogue_chunks
-from sessgnn.evaluation.scorer import BatchScores, refuse_nan
+from sessgnn.errors import SessgnnError
+from sessgnn.models import BatchScores
 
 # Below this many scores, the calls that narrow a block down cost more than they save.
 _MIN_ENTRIES_TO_NARROW = 1 << 17
+
+
+def refuse_nan(scores: Tensor) -> None:
+    if scores.isnan().any():
+        raise SessgnnError("The model gave NaN scores, so its ranking has no meaning.")
 
 
 class RunningTop:
@@ -27,8 +33,8 @@ class RunningTop:
         if len(self._values) == 1:
             return self._values[0], self._items[0]
         values = torch.cat(self._values, 1)
-        best, place = values.topk(min(self.k, values.size(1)))
-        return best, torch.cat(self._items, 1).gather(1, place)
+        best, index = values.topk(min(self.k, values.size(1)))
+        return best, torch.cat(self._items, 1).gather(1, index)
 
 
 def _top(block: Tensor, k: int) -> tuple[Tensor, Tensor]:
@@ -43,8 +49,8 @@ def _top(block: Tensor, k: int) -> tuple[Tensor, Tensor]:
     best = maxima.topk(k, sorted=False).indices
     members = (best.unsqueeze(2) + groups * torch.arange(size)).flatten(1)
     columns = torch.cat([members, torch.arange(groups * size, width).expand(len(block), -1)], 1)
-    values, place = block.gather(1, columns).topk(k)
-    return values, columns.gather(1, place)
+    values, index = block.gather(1, columns).topk(k)
+    return values, columns.gather(1, index)
 
 
 def top_items(

@@ -1,3 +1,5 @@
+from typing import Any
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -24,6 +26,13 @@ class BinaryLoss(Module):
     def __init__(self) -> None:
         super().__init__()
         self._pool = BufferPool()
+
+    def check(self, model: Any) -> None:
+        if model.has_interaction:
+            raise ValueError("loss=binary cannot score a session vector that depends on the item")
+
+    def bytes_per_item(self, model: Any, rows: int, entry_bytes: int) -> int:
+        return 2 * torch.float32.itemsize * rows
 
     def forward(self, encoding: Encoding, target: Tensor) -> Tensor:
         if encoding.interaction is not None:

@@ -25,8 +25,8 @@ LOG2_E = math.log2(math.e)
 
 Reducer = Callable[[Tensor], tuple[Tensor, Tensor]]
 """Takes a ``[B, C]`` chunk of base-2 logits and returns a ``value`` and a ``factor`` for each row.
-It overwrites the chunk with a ``slope``, such that the derivative of ``value[b]`` by the natural
-logit ``[b, i]`` is ``factor[b] * slope[b, i]``."""
+It overwrites the chunk with a ``gradient``, such that the derivative of ``value[b]`` by the natural
+logit ``[b, i]`` is ``factor[b] * gradient[b, i]``."""
 
 # Finite, so that a chunk with nothing else in it still has a finite maximum.
 SKIPPED = -1e30
@@ -80,51 +80,53 @@ class _ReduceCatalogue(torch.autograd.Function):
         (rows, dim), device = queries.shape, items.device
         chunks = catalogue_chunks(items.size(0), rows + 2 * dim, device)
         base2_queries = (queries * LOG2_E).to(dtype)
-        slopes = pool.empty((items.size(0), rows), dtype, device)
-        sloped_items = pool.empty((len(chunks), rows, dim), dtype, device)
+        logit_gradients = pool.empty((items.size(0), rows), dtype, device)
+        query_gradients = pool.empty((len(chunks), rows, dim), dtype, device)
         values, factors = queries.new_empty(len(chunks), rows), queries.new_empty(len(chunks), rows)
         skipped, penalty = _locate(skip, chunks, dtype)
         ctx.normalized = []
 
-        for place, chunk in enumerate(chunks):
+        for index, chunk in enumerate(chunks):
             # Normalising chunk by chunk keeps it in cache, in both directions.
             with torch.enable_grad():
                 raw = items[chunk].detach().requires_grad_()
                 vectors = normalize(raw, similarity).to(dtype)
                 ctx.normalized.append((raw, get_gradient_edge(vectors)))
 
-            block = inner_products(base2_queries, vectors, out=slopes[chunk].view(rows, -1))
+            block = inner_products(
+                base2_queries, vectors, out=logit_gradients[chunk].view(rows, -1)
+            )
             if offset is not None:
                 block.sub_(offset.unsqueeze(1), alpha=LOG2_E)
             if correction is not None:
                 block.add_((correction[chunk] * LOG2_E).to(dtype))
             # Not scatter_add_, which copies a whole bf16 block to fp32 and back.
-            block.view(-1).index_add_(0, skipped[place], penalty[place])
-            values[place], factors[place] = reducer(block)
+            block.view(-1).index_add_(0, skipped[index], penalty[index])
+            values[index], factors[index] = reducer(block)
             # Half of the backward pass, done now while the block is in cache.
-            inner_products(block, vectors.T, out=sloped_items[place])
+            inner_products(block, vectors.T, out=query_gradients[index])
 
         ctx.chunks, ctx.pool = chunks, pool
-        ctx.save_for_backward(queries, items, factors, slopes, sloped_items)
+        ctx.save_for_backward(queries, items, factors, logit_gradients, query_gradients)
         return values
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, grad_values: Tensor) -> tuple[Tensor | None, ...]:
-        queries, items, factors, slopes, sloped_items = ctx.saved_tensors
+        queries, items, factors, logit_gradients, query_gradients = ctx.saved_tensors
         weights = (grad_values * factors).unsqueeze(-1)
         grad_queries = torch.zeros_like(queries)
         grad_items = ctx.pool.empty(items.shape, items.dtype, items.device)
         grad_offset = queries.new_zeros(queries.size(0)) if ctx.needs_input_grad[2] else None
 
-        for place, chunk in enumerate(ctx.chunks):
-            slope, weight = slopes[chunk].view(queries.size(0), -1), weights[place]
-            raw, edge = ctx.normalized[place]
-            grad_queries.addcmul_(weight, sloped_items[place])
-            grad_vectors = inner_products(slope.T, (weight * queries).to(slope.dtype).T)
+        for index, chunk in enumerate(ctx.chunks):
+            gradient, weight = logit_gradients[chunk].view(queries.size(0), -1), weights[index]
+            raw, edge = ctx.normalized[index]
+            grad_queries.addcmul_(weight, query_gradients[index])
+            grad_vectors = inner_products(gradient.T, (weight * queries).to(gradient.dtype).T)
             (grad_items[chunk],) = torch.autograd.grad(edge, raw, grad_vectors, retain_graph=True)
             if grad_offset is not None:
-                grad_offset -= weight.squeeze(1) * slope.sum(1)
+                grad_offset -= weight.squeeze(1) * gradient.sum(1)
 
         return grad_queries, grad_items, grad_offset, None, None, None, None, None, None
 

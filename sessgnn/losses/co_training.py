@@ -3,15 +3,16 @@ import math
 import torch
 import torch.nn.functional as F
 from torch import Tensor
-from torch.nn import Module
 
-from sessgnn.compute import Encoding, Views, inner_products, product_dtype, top_columns
+from sessgnn.compute import Encoding, inner_products, product_dtype, top_columns
+from sessgnn.losses.two_view import TwoViewLoss
+from sessgnn.transforms.indexing import last_of
 
 # After one click θ can be exactly -x_last, and their sum must not get an unbounded gradient.
 _MIN_LENGTH = 0.05
 
 
-class CoTrainingLoss(Module):
+class CoTrainingLoss(TwoViewLoss):
     r"""COTREC's contrast. Each view names a session's likeliest next items and some hard negatives,
     and the other view learns to tell them apart.
 
@@ -48,10 +49,12 @@ class CoTrainingLoss(Module):
         self.temperature = temperature
         self.item_view_length = item_view_length
 
-    def forward(self, views: Views, target: Tensor) -> dict[str, Tensor]:
-        from_item, from_session = self.pseudo_labels(views.item), self.pseudo_labels(views.session)
-        loss = self._contrast(views.item, self.item_view_length, views.last, from_session)
-        loss = loss + self._contrast(views.session, 1.0, views.last, from_item)
+    def forward(self, encoding: Encoding, target: Tensor) -> dict[str, Tensor]:
+        session_view, batch = encoding.view("session"), encoding.batch
+        last = encoding.index_of(last_of(batch.clicks, batch.length))
+        from_item, from_session = self.pseudo_labels(encoding), self.pseudo_labels(session_view)
+        loss = self._contrast(encoding, self.item_view_length, last, from_session)
+        loss = loss + self._contrast(session_view, 1.0, last, from_item)
         agreed = (from_item[:, 0].unsqueeze(1) == from_session[:, 0].unsqueeze(2)).any(2)
         return {"loss": loss, "label_overlap": agreed.float().mean()}
 
@@ -65,7 +68,7 @@ class CoTrainingLoss(Module):
         pool = top_columns(scores, pool_size)
         best = scores.gather(1, pool).topk(count).indices
 
-        # Any 2K places in the pool hold at least K that are not positives.
+        # Any 2K entries in the pool hold at least K that are not positives.
         drawn = torch.randperm(pool_size, device=pool.device)[: 2 * count]
         is_positive = (drawn.view(1, -1, 1) == best.unsqueeze(1)).any(2)
         hard = drawn[is_positive.argsort(dim=1, stable=True)[:, :count]]

@@ -3,13 +3,13 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
-from torch.nn import Module
 
-from sessgnn.compute import BufferPool, Views, inner_products, product_dtype
+from sessgnn.compute import BufferPool, Encoding, inner_products, product_dtype
 from sessgnn.losses.catalogue import LOG2_E
+from sessgnn.losses.two_view import TwoViewLoss
 
 
-class DivergenceLoss(Module):
+class DivergenceLoss(TwoViewLoss):
     r"""COTREC's divergence constraint: each view should hold its prediction against the
     perturbation :math:`\Delta` that most harms the other. With :math:`P_v(\mathbf{X})` the softmax
     of view :math:`v` over the whole catalogue, and :math:`\mathbf{X}` the item view's vectors as
@@ -32,14 +32,15 @@ class DivergenceLoss(Module):
         self.epsilon = epsilon
         self._pool = BufferPool()
 
-    def forward(self, views: Views, target: Tensor) -> dict[str, Tensor]:
-        items = views.item.item_vectors()
-        queries = torch.stack([views.item.queries(), views.session.queries()])
+    def bytes_per_item(self, model: Any, rows: int, entry_bytes: int) -> int:
+        return 6 * entry_bytes * rows
+
+    def forward(self, encoding: Encoding, target: Tensor) -> Tensor:
+        items = encoding.item_vectors()
+        queries = torch.stack([encoding.queries(), encoding.view("session").queries()])
         dtype = product_dtype(items)
         with torch.autocast(items.device.type, enabled=False):
-            return {
-                "loss": _TwoWayKL.apply(queries, items, target, self.epsilon, self._pool, dtype)
-            }
+            return _TwoWayKL.apply(queries, items, target, self.epsilon, self._pool, dtype)
 
 
 def perturbation(probabilities: Tensor, queries: Tensor, target: Tensor, epsilon: float) -> Tensor:
@@ -83,7 +84,7 @@ class _TwoWayKL(torch.autograd.Function):
         attacked.mul_(LOG2_E).exp2_()
         divergence = gap.mul_(clean).sum(2, keepdim=True)
 
-        # From here on, the slopes of each KL by its clean and its attacked logits.
+        # From here on, the gradient of each KL by its clean and its attacked logits.
         by_clean = gap.addcmul_(clean, divergence, value=-1)
         by_attacked = attacked.sub_(clean)
         grad_queries = inner_products(by_clean.flatten(0, 1), vectors.T).view_as(queries)

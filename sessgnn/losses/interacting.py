@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
-from sessgnn.compute import Encoding, add_bonus_, catalogue_chunks, normalize, widen
+from sessgnn.compute import Encoding, catalogue_chunks
 from sessgnn.losses.catalogue import SKIPPED
 
 # An interaction makes a row for each click, not for each session.
@@ -29,13 +29,7 @@ def split_interacting_logits(encoding: Encoding, target: Tensor) -> tuple[Tensor
 def _split_chunk(
     encoding: Encoding, queries: Tensor, vectors: Tensor, chunk: slice, target: Tensor
 ) -> tuple[Tensor, Tensor]:
-    assert encoding.interaction is not None
-    vectors = normalize(vectors, encoding.item_similarity)
-    logits = widen(queries @ vectors.T) + encoding.interaction(vectors)
-    if encoding.correction is not None:
-        logits += encoding.correction[chunk]
-    if encoding.bonus is not None:
-        add_bonus_(logits, encoding.bonus, chunk)
+    logits = encoding.logits_from(queries, vectors, chunk)
     inside = ((target >= chunk.start) & (target < chunk.stop)).unsqueeze(1)
     column = (target - chunk.start).clamp(0, logits.size(1) - 1).unsqueeze(1)
     own = logits.gather(1, column) * inside

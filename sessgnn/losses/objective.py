@@ -1,18 +1,27 @@
 from collections.abc import Mapping
+from typing import Any
 
+import torch
 from torch import Tensor
 from torch.nn import Module, ModuleDict
 
 from sessgnn.compute import Encoding
+from sessgnn.losses.sampled_softmax import Sample
 
 
 class Objective(Module):
     """The recommendation loss plus weighted auxiliary losses.
 
+    Every loss is a module called as ``loss(encoding, target)``. It returns a scalar, or a dict with
+    that as ``"loss"`` and other scalars to log. It may also have these methods:
+
+    - ``check(model)`` raises a ``ValueError`` if it cannot train that model.
+    - ``draw(certain, generator)``, in the main loss, gives the :class:`Sample` that a step scores.
+    - ``bytes_per_item(model, rows, entry_bytes)`` gives its memory for each item that it scores.
+
     Args:
-        main: Maps an ``Encoding`` and targets to a loss.
-        auxiliary: By name, a weight and a module. The module maps ``Views`` and targets to a dict
-            with its ``"loss"`` and anything else worth logging. Those of weight 0 never run.
+        main: The recommendation loss.
+        auxiliary: By name, a weight and a loss. Those of weight 0 never run.
         sessions: Auxiliary losses see only the first so many sessions of a batch. Default: all.
     """
 
@@ -29,19 +38,56 @@ class Objective(Module):
         self.auxiliary = ModuleDict({name: loss for name, (_, loss) in active.items()})
         self.sessions = sessions
 
+    @property
+    def samples(self) -> bool:
+        """Whether a step scores only a sample of the catalogue."""
+        return hasattr(self.main, "draw")
+
+    def draw(self, certain: Tensor, generator: torch.Generator) -> Sample:
+        return _method(self.main, "draw")(certain, generator)
+
+    def check(self, model: Any) -> None:
+        """Raises a ``ValueError`` unless every loss can train ``model``."""
+        if self.samples and not model.takes_samples:
+            raise ValueError("it cannot score a sample of the items. Use loss=softmax")
+        for loss in (self.main, *self.auxiliary.values()):
+            _method(loss, "check")(model)
+
+    def bytes_per_item(self, model: Any, rows: int, entry_bytes: int) -> int:
+        """A lower bound, for a batch of ``rows`` sessions."""
+        fewer = min(self.sessions or rows, rows)
+        losses = [(self.main, rows), *((loss, fewer) for loss in self.auxiliary.values())]
+        return sum(_method(loss, "bytes_per_item")(model, n, entry_bytes) for loss, n in losses)
+
     def forward(self, encoding: Encoding, target: Tensor) -> dict[str, Tensor]:
         """The total as ``"loss"``; with auxiliary losses, also each term before weighting."""
-        total = self.main(encoding, target)
+        total, logged = _run(self.main, encoding, target)
         if not self.weights:
-            return {"loss": total}
-        if encoding.views is None:
-            raise ValueError("auxiliary losses need a model with two views")
-        terms = {"recommendation": total}
-        target = target[: self.sessions]
-        views = encoding.views(target.size(0))
+            return {"loss": total, **logged}
+        terms = {"recommendation": total, **logged}
+        encoding, target = encoding.first(self.sessions), target[: self.sessions]
         for name, loss in self.auxiliary.items():
-            logged = loss(views, target)
-            terms[name] = logged.pop("loss")
-            terms.update(logged)
-            total = total + self.weights[name] * terms[name]
+            value, logged = _run(loss, encoding, target)
+            for key, entry in {name: value, **logged}.items():
+                terms[f"{name}.{key}" if key in terms else key] = entry
+            total = total + self.weights[name] * value
         return {"loss": total, **terms}
+
+
+def _method(loss: Module, name: str) -> Any:
+    return getattr(loss, name, lambda *_: 0)
+
+
+def _run(loss: Module, encoding: Encoding, target: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
+    result = loss(encoding, target)
+    logged = dict(result) if isinstance(result, Mapping) else {"loss": result}
+    value = logged.pop("loss", None)
+    if not isinstance(value, Tensor) or value.numel() != 1:
+        raise ValueError(
+            f"{type(loss).__name__} must return a tensor of one number, or a dict that has one "
+            'under "loss"'
+        )
+    return value.reshape(()), {
+        key: torch.as_tensor(entry, device=value.device).reshape(())
+        for key, entry in logged.items()
+    }

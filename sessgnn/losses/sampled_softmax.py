@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 from sessgnn.compute import Encoding
+from sessgnn.info import DatasetInfo
 from sessgnn.losses.catalogue import SKIPPED
 from sessgnn.losses.softmax import SoftmaxLoss
 
@@ -16,14 +17,15 @@ class Sample(NamedTuple):
 
     Attributes:
         items: ``[S]`` Item ids, ascending.
-        correction: ``[S]`` For ``Encoding.correction``: minus the log of each item's chance.
+        correction: ``[S]`` For ``Encoding.correction``: minus the log of each item's inclusion
+            probability.
     """
 
     items: Tensor
     correction: Tensor
 
-    def place(self, item: Tensor) -> Tensor:
-        """Where items that are in the sample stand in it."""
+    def index_of(self, item: Tensor) -> Tensor:
+        """The index of items that are in the sample."""
         return torch.searchsorted(self.items, item)
 
 
@@ -35,57 +37,71 @@ class SampledSoftmaxLoss(SoftmaxLoss):
     without replacement. With the log-Q correction, the softmax's denominator is an unbiased
     estimate of the whole one. No item counts twice, so a target is never its own negative.
 
-    Call :meth:`observe` once. In each step, call :meth:`draw`, encode with the sample's items and
-    ``correction``, and pass the targets' places in the sample.
+    Give it ``info``, or call :meth:`observe` once. In each step, call :meth:`draw`, encode with the
+    sample's items and ``correction``, and pass each target's index in the sample.
 
     Args:
         negatives: Items to draw. With the catalogue's size or more, this is the full softmax.
-        power: An item's chance goes with its clicks to this power, so 0 draws uniformly.
+        power: An item's probability is proportional to its clicks to this power; 0 is uniform.
+        info: Gives those clicks.
     """
 
-    chance: Tensor
+    probability: Tensor
     bounds: Tensor
 
-    def __init__(self, negatives: int = 4096, power: float = 0.5) -> None:
+    def __init__(
+        self, negatives: int = 4096, power: float = 0.5, info: DatasetInfo | None = None
+    ) -> None:
         super().__init__()
         if negatives < 1 or not 0 <= power <= 1:
             raise ValueError("negatives must be above 0, and power between 0 and 1")
         self.negatives = negatives
         self.power = power
+        if info is not None:
+            self.observe(info.popularity)
 
     def observe(self, popularity: Tensor) -> None:
         """Takes each item's clicks in training."""
         weight = popularity.double().clamp(min=1) ** self.power
         count = min(self.negatives, weight.numel())
-        # The k heaviest are certain, for the least k that leaves no other chance above 1.
+        # Inclusion probabilities proportional to weight, capped at 1.
         ranked = weight.sort(descending=True).values
         tail = ranked.flip(0).cumsum(0).flip(0)[:count]
         factors = (count - torch.arange(count, device=weight.device)) / tail
-        factor = factors[(factors * ranked[:count] <= 1 + 1e-9).int().argmax()]
-        chance = (weight * factor).clamp(max=1)
-        self.register_buffer("chance", chance.float(), persistent=False)
-        self.register_buffer("bounds", chance.cumsum(0), persistent=False)
+        factor = factors.gather(0, (factors * ranked[:count] <= 1 + 1e-9).int().argmax().view(1))
+        probability = (weight * factor).clamp(max=1)
+        self.register_buffer("probability", probability.float(), persistent=False)
+        self.register_buffer("bounds", probability.cumsum(0), persistent=False)
 
     def draw(self, certain: Tensor, generator: torch.Generator | None = None) -> Sample:
         """A sample that includes the items ``certain``: the batch's clicks and targets. The
         ``generator`` is a CPU's."""
-        num_items, device = self.chance.numel(), self.chance.device
-        # Evenly spaced points on the summed chances hit each item with exactly its chance.
+        num_items, device = self.probability.numel(), self.probability.device
+        # Evenly spaced points on the cumulative sum hit each item with exactly its probability.
         points = torch.arange(min(self.negatives, num_items), device=device, dtype=torch.double)
         points += float(torch.rand((), generator=generator))
         drawn = torch.searchsorted(self.bounds, points, right=True).clamp_(max=num_items - 1)
-        items, place = torch.cat([certain, drawn]).unique(return_inverse=True)
-        correction = -self.chance[items].log()
-        correction[place[: certain.numel()]] = 0
+        items, index = torch.cat([certain, drawn]).unique(return_inverse=True)
+        correction = -self.probability[items].log()
+        correction[index[: certain.numel()]] = 0
 
         filler = 0 if items.numel() == num_items else -items.numel() % _SIZE_STEP
         spare = torch.randint(num_items, (filler,), generator=generator)
         items = torch.cat([items, spare.to(device)])
         correction = torch.cat([correction, correction.new_full((filler,), SKIPPED)])
-        items, order = items.sort(stable=True)  # So `place` finds an item before its filler twin.
+        items, order = items.sort(stable=True)  # So a search finds an item before its filler twin.
         return Sample(items, correction[order])
 
     def forward(self, encoding: Encoding, target: Tensor) -> Tensor:
         if encoding.correction is None:
             raise ValueError("the encoding must hold the items and the correction of a draw()")
         return super().forward(encoding, target)
+
+
+def auto_softmax(info: DatasetInfo, sample_above: int | None = 200_000) -> SoftmaxLoss:
+    """The full softmax, or the sampled one for a catalogue of more than ``sample_above`` items."""
+    if sample_above is not None and sample_above < 1:
+        raise ValueError(f"sample_above must be above 0, not {sample_above}")
+    if sample_above is not None and info.num_items > sample_above:
+        return SampledSoftmaxLoss(info=info)
+    return SoftmaxLoss()

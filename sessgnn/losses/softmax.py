@@ -1,4 +1,5 @@
 from functools import partial
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -24,6 +25,9 @@ class SoftmaxLoss(Module):
         super().__init__()
         self._pool = BufferPool()
 
+    def bytes_per_item(self, model: Any, rows: int, entry_bytes: int) -> int:
+        return 0 if model.has_interaction else entry_bytes * rows
+
     def forward(self, encoding: Encoding, target: Tensor) -> Tensor:
         if encoding.interaction is not None:
             own, others = split_interacting_logits(encoding, target)
@@ -38,7 +42,8 @@ def split_logits(
 ) -> tuple[Tensor, Tensor, Tensor | None]:
     """Each row's logit of its target; the log of the sum of exp(logit) over the other items; and
     the logits of the pairs in ``encoding.bonus``, with the targets among them skipped."""
-    bounded = encoding.similarity != "dot" and abs(encoding.scale) <= _MAX_UNSHIFTED_SCALE
+    scale = torch.inf if isinstance(encoding.scale, Tensor) else abs(encoding.scale)
+    bounded = encoding.similarity != "dot" and scale <= _MAX_UNSHIFTED_SCALE
     reducer = partial(_logsumexp, shift=not bounded)
     others = reduce_catalogue(encoding, target, reducer, pool, dtype).logsumexp(0)
     # Made second so that autograd meets its sparse gradient first, and adds it in place.

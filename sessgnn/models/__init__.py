@@ -1,10 +1,12 @@
-"""Models: short compositions of layers, and counting baselines."""
+"""Models: short compositions of layers, and non-neural baselines."""
 
 from sessgnn.models.base import Model, SessionModel
-from sessgnn.models.blend import Blend, network_of
+from sessgnn.models.blend import Blend
 from sessgnn.models.counting import CountingModel
 from sessgnn.models.embedding import EmbeddingModel
-from sessgnn.models.registry import MODELS, build_model, find_model, model_names, register_model
+from sessgnn.models.layers import Layer, apply_layers, make_layer
+from sessgnn.models.registry import MODELS, build_model, model_names, register_model
+from sessgnn.models.scoring import BatchScores, Scorer
 from sessgnn.models.sgnn_hn import SGNNHN
 from sessgnn.models.two_view import COTREC, DHCN
 
@@ -13,14 +15,17 @@ __all__ = [
     "DHCN",
     "MODELS",
     "SGNNHN",
+    "BatchScores",
     "Blend",
     "CountingModel",
     "EmbeddingModel",
+    "Layer",
     "Model",
+    "Scorer",
     "SessionModel",
+    "apply_layers",
     "build_model",
-    "find_model",
+    "make_layer",
     "model_names",
-    "network_of",
     "register_model",
 ]

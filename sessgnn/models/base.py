@@ -1,12 +1,20 @@
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from typing import Annotated
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import wraps
+from typing import Annotated, Any
 
 from pydantic import Field
-from torch.nn import LayerNorm, Module, init
+from torch.nn import Module, init
 from torch_geometric.data import Data
 
-from sessgnn.compute import Encoding
+from sessgnn.compute import Encoding, junction
+from sessgnn.errors import SessgnnError
+from sessgnn.models.filler import Filler
+from sessgnn.models.initialization import active_construction, constructing, draw_empty_weights
+from sessgnn.models.scoring import EncodingScorer, Scorer
+from sessgnn.nn import SoftAttentionReadout
+from sessgnn.transforms import SessionData
 
 Width = Annotated[int, Field(ge=2, le=8192)]
 Depth = Annotated[int, Field(ge=1, le=100)]
@@ -15,14 +23,22 @@ Scale = Annotated[float, Field(gt=0)]
 Rate = Annotated[float, Field(ge=0, lt=1)]
 
 
-class Model(Module):
-    """Anything that can be fitted, saved and ranked with. Its state is its ``state_dict``."""
+class Model(Module, ABC):
+    """Anything that can be fitted, saved and ranked with. Its parameters and buffers are saved."""
 
     def observe(self, sessions: Data) -> None:
         """Called once before training, with the training sessions as ``Data(clicks, length)``."""
 
+    @abstractmethod
+    def scorer(self) -> Scorer:
+        """What evaluation and recommendation rank with. Get a new one after the model changes."""
 
-class SessionModel(Model, ABC):
+    def trainable(self) -> "SessionModel | None":
+        """The part that takes gradient steps, if any."""
+        return None
+
+
+class SessionModel(Model):
     """A neural model that only encodes. Losses, ranking and saving are shared by all of them."""
 
     transform: Callable[[Data], Data]
@@ -31,22 +47,78 @@ class SessionModel(Model, ABC):
     dim: int
     """The width of its encodings' vectors."""
 
-    has_views: bool = False
-    """Whether its encodings have the ``views`` that auxiliary losses need."""
+    view_names: tuple[str, ...] = ()
+    """The ``views`` that its encodings have in training."""
 
     has_interaction: bool = False
     """Whether its encodings have an ``interaction``."""
 
     takes_samples: bool = False
-    """Whether, given a graph with the ascending ids ``catalogue``, it encodes only those items."""
+    """Whether, given a graph with ``candidates``, it encodes only those items."""
+
+    filler: Filler | None = None
+    """Asks for filler sessions, which speed up bf16 on a CPU. A subclass does not inherit it."""
+
+    _unset: Sequence[str] = ()
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        cls.filler = vars(cls).get("filler")
+        if "__init__" in vars(cls):
+            cls.__init__ = _leaving_no_weight_empty(cls.__init__)  # type: ignore[method-assign]
 
     @abstractmethod
     def forward(self, graph: Data) -> Encoding:
         """Encodes each session of a batch, independently of the others."""
 
+    def __call__(self, graph: Data) -> Encoding:
+        graph = graph if isinstance(graph, SessionData) else SessionData.from_dict(graph.to_dict())
+        encoding = super().__call__(graph)
+        if not isinstance(encoding, Encoding):
+            raise SessgnnError(f"{type(self).__name__}.forward must return an Encoding.")
+        return replace(
+            encoding,
+            items=junction(encoding.items),
+            batch=graph,
+            transform=self.to_graph,
+            encoder=encoding.encoder or self,
+        )
+
+    def to_graph(self, sessions: Data) -> SessionData:
+        """``transform``, with the clicks and their columns kept even if it drops them."""
+        graph = self.transform(sessions)
+        if not (isinstance(graph, SessionData) and "clicks" in graph):
+            graph = SessionData.from_dict({**sessions.to_dict(), **graph.to_dict()})
+        return graph
+
+    def scorer(self) -> Scorer:
+        return EncodingScorer(self)
+
+    def trainable(self) -> "SessionModel":
+        return self
+
     def initialize(self, dim: int) -> None:
-        """Draws weights from ±1/√dim, as the field's reference implementations do."""
+        """Draws weights from ±1/√dim, as the field's reference implementations do.
+
+        It draws those that the constructor left empty or at a layer's random start. Any that is
+        frozen or was given a value keeps it: norms, temperatures and pretrained tables.
+        """
+        construction = active_construction()
+        names = self._unset if construction is None else construction.unset(self)
+        for name in names:
+            init.uniform_(self.get_parameter(name), -(dim**-0.5), dim**-0.5)
         for module in self.modules():
-            if not isinstance(module, LayerNorm):
-                for parameter in module.parameters(recurse=False):
-                    init.uniform_(parameter, -(dim**-0.5), dim**-0.5)
+            if isinstance(module, SoftAttentionReadout):
+                module.make_attention_positive()
+
+
+def _leaving_no_weight_empty(constructor: Callable[..., None]) -> Any:
+    @wraps(constructor)
+    def construct(model: SessionModel, /, *args: Any, **kwargs: Any) -> None:
+        with constructing() as construction:
+            constructor(model, *args, **kwargs)
+            if type(model).__init__ is construct:  # Not while a subclass may yet set them.
+                model._unset = construction.unset(model)
+                draw_empty_weights(model)
+
+    return construct

@@ -1,7 +1,7 @@
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
-from typing import ClassVar
+from functools import partial
 
 import torch
 import torch.nn.functional as F
@@ -10,9 +10,17 @@ from torch.nn import Parameter
 from torch_geometric.data import Data
 
 from sessgnn import compute
-from sessgnn.compute import Encoding, Similarity, gather_rows, normalize, product_dtype
+from sessgnn.compute import (
+    Encoding,
+    Similarity,
+    candidate_index,
+    normalize,
+    product_dtype,
+    split_table,
+)
+from sessgnn.errors import SessgnnError
 from sessgnn.models.base import SessionModel
-from sessgnn.models.shapes import round_up
+from sessgnn.models.filler import round_up
 from sessgnn.transforms import indexing
 
 Interaction = Callable[[Tensor], Tensor]
@@ -20,12 +28,12 @@ Interaction = Callable[[Tensor], Tensor]
 
 class EmbeddingModel(SessionModel):
     """A model with one table of item vectors, which it both reads and scores against. A subclass
-    gives :meth:`encode`, and calls ``initialize`` once its layers exist.
+    gives :meth:`encode`, and may call ``initialize`` once its layers exist.
 
     Args:
         num_items: Size of the catalogue. Item ids run from 0.
         dim: Width of every vector.
-        transform: One of ``sessgnn.transforms`` that works session by session.
+        transform: Gives ``x``, the item id of each node, and ``click_count``.
         dropout: Dropout on the embeddings on the way in.
         similarity: How a session vector and an item are compared.
         scale: The factor from similarity to logit.
@@ -33,8 +41,6 @@ class EmbeddingModel(SessionModel):
     """
 
     takes_samples = True
-    linear_in_length: ClassVar[bool] = False
-    """Whether one long session costs it no more than many short ones."""
 
     def __init__(
         self,
@@ -58,23 +64,31 @@ class EmbeddingModel(SessionModel):
     @abstractmethod
     def encode(self, x: Tensor, graph: Data) -> Tensor | tuple[Tensor, Interaction]:
         """``[B, dim]`` session vectors, from the embeddings ``x`` of the nodes of ``graph``; and
-        the ``Encoding.interaction``, if there is one.
-
-        In bf16 on a CPU, ``graph`` ends in some filler sessions, whose rows are dropped later.
-        """
+        the ``Encoding.interaction``, if there is one."""
 
     def forward(self, graph: Data) -> Encoding:
-        size = graph.click_count.size(0)
-        graph = round_up(graph, spread=not self.linear_in_length)
         table: Tensor = self.item_embedding
-        if "catalogue" in graph:
-            table = F.embedding(graph.catalogue, table, sparse=True)
-        x, items = gather_rows(table, places(graph, graph.x))
+        if graph.candidates is not None:
+            table = F.embedding(graph.candidates, table, sparse=True)
+        encoder = partial(self._encode_with, *split_table(table))
+        return replace(encoder(graph), encoder=encoder)
+
+    def _encode_with(self, table: Tensor, items: Tensor, graph: Data) -> Encoding:
+        if graph.x is None or "click_count" not in graph:
+            raise SessgnnError("The model's transform must give a graph with x and click_count.")
+        size = graph.click_count.size(0)
+        graph = round_up(graph, self.filler)
+        x = F.embedding(candidate_index(graph, graph.x), table, sparse=True)
         if self.normalize_inputs:
             x = normalize(x, self.similarity)
         # Cast once, not in each layer that reads it.
         encoded = self.encode(self.drop(x).to(product_dtype(x)), graph)
         session, interaction = encoded if isinstance(encoded, tuple) else (encoded, None)
+        if session.shape != (graph.click_count.size(0), self.dim):
+            raise SessgnnError(
+                f"{type(self).__name__}.encode must return a vector for each session, "
+                f"{[graph.click_count.size(0), self.dim]}, and not {list(session.shape)}."
+            )
         encoding = Encoding(session[:size], items, self.similarity, self.scale)
         if interaction is None:
             return encoding
@@ -83,11 +97,6 @@ class EmbeddingModel(SessionModel):
     def drop(self, x: Tensor, rate: float | None = None) -> Tensor:
         """Dropout while training, by default at the model's rate."""
         return compute.dropout(x, self.dropout if rate is None else rate) if self.training else x
-
-
-def places(graph: Data, item: Tensor) -> Tensor:
-    """The rows of ``Encoding.items`` that stand for those items."""
-    return torch.searchsorted(graph.catalogue, item) if "catalogue" in graph else item
 
 
 def add_positions(clicks: Tensor, count: Tensor, table: Tensor, reverse: bool = True) -> Tensor:

@@ -8,7 +8,7 @@ from torch_geometric.data import Data
 
 from sessgnn.compute import Similarity, normalize
 from sessgnn.models.base import Length, Rate, Scale, Width
-from sessgnn.models.counts import keep_top, pair_counts
+from sessgnn.models.cooccurrence import keep_top, pair_counts
 from sessgnn.models.embedding import EmbeddingModel
 from sessgnn.nn import ContextAttentionConv, RelationAttentionConv, SoftAttentionReadout
 from sessgnn.nn.soft_attention_readout import ReadoutValues
@@ -29,7 +29,7 @@ class GCEGNN(EmbeddingModel):
     options, as in COTREC.
     """
 
-    linear_in_length = True
+    filler = "one"
     neighbour: Tensor
     neighbour_weight: Tensor
 
@@ -53,7 +53,6 @@ class GCEGNN(EmbeddingModel):
         self.global_conv = ContextAttentionConv(dim)
         self.readout = SoftAttentionReadout(dim, max_length, values=values)
         self.initialize(dim)
-        self.readout.make_attention_positive()
         own = torch.arange(num_items).unsqueeze(1).repeat(1, num_neighbours)
         self.register_buffer("neighbour", own)
         self.register_buffer("neighbour_weight", torch.zeros(own.shape))
@@ -72,7 +71,7 @@ class GCEGNN(EmbeddingModel):
     def encode(self, x: Tensor, graph: Data) -> Tensor:
         count, width = graph.click_count, self.neighbour.size(1)
         items = self.neighbour[graph.x].flatten()
-        neighbours = F.embedding(items, self.item_embedding, sparse="catalogue" in graph)
+        neighbours = F.embedding(items, self.item_embedding, sparse=graph.candidates is not None)
         neighbours = normalize(neighbours.to(x.dtype), self.similarity)
         source = torch.arange(items.numel(), device=items.device)
         context = mean_of(x.index_select(0, graph.click_index), count).index_select(0, graph.batch)

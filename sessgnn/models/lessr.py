@@ -20,6 +20,8 @@ class LESSR(EmbeddingModel):
     cap on their norm; dropout is on the embeddings alone.
     """
 
+    filler = "many"
+
     def __init__(
         self,
         num_items: int,
@@ -37,8 +39,8 @@ class LESSR(EmbeddingModel):
         )
         self.attention = ClickAttention(widths[-1], star=False, normalize=True)
         self.lin_out = Linear(2 * widths[-1], dim, bias=False)
-        self.initialize(dim)
         self.activations = ModuleList(PReLU(dim) for _ in range(num_layers))
+        self.initialize(dim)
 
     def encode(self, x: Tensor, graph: Data) -> Tensor:
         for conv, norm, activation in zip(self.convs, self.norms, self.activations, strict=False):

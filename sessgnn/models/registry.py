@@ -1,20 +1,28 @@
-"""Builds a model from a name and JSON arguments, which is all that a saved model holds."""
+"""Builds a model from its config node, which is all that a saved model holds besides tensors."""
 
 from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from importlib.metadata import entry_points
 from typing import Any, TypeVar
 
+import torch
+from torch_geometric.transforms import Compose
+
 from sessgnn.errors import SessgnnError
-from sessgnn.models import counting, neighbours, sequences, srgnn
+from sessgnn.info import DatasetInfo
+from sessgnn.models import baselines, sequences, session_knn, srgnn
 from sessgnn.models.base import Model, SessionModel
 from sessgnn.models.blend import Blend
+from sessgnn.models.counting import CountingModel
 from sessgnn.models.fgnn import FGNN
 from sessgnn.models.gcegnn import GCEGNN
 from sessgnn.models.lessr import LESSR
 from sessgnn.models.repeat import WithRepeatHead
 from sessgnn.models.sgnn_hn import SGNNHN
+from sessgnn.models.state import Tensors, restore
 from sessgnn.models.two_view import COTREC, DHCN
-from sessgnn.options import build, look_up
+from sessgnn.options import build
+from sessgnn.parts import Part, code_digest, import_target, name_of, targets_in
 
 ENTRY_POINTS = "sessgnn.models"
 
@@ -34,15 +42,18 @@ MODELS: dict[str, type[Model]] = {
     "stamp": sequences.STAMP,
     "sasrec": sequences.SASRec,
     "fpmc": sequences.FPMC,
-    "pop": counting.Popularity,
-    "spop": counting.SessionPopularity,
-    "recent": counting.Recent,
-    "itemknn": counting.ItemKNN,
-    "sr": counting.SequentialRules,
-    "vsknn": neighbours.VSKNN,
-    "stan": neighbours.STAN,
+    "pop": baselines.Popularity,
+    "spop": baselines.SessionPopularity,
+    "recent": baselines.Recent,
+    "itemknn": baselines.ItemKNN,
+    "sr": baselines.SequentialRules,
+    "vsknn": session_knn.VSKNN,
+    "stan": session_knn.STAN,
 }
 HEADS = {"repeat": WithRepeatHead}
+
+ADD_ONS = ("transform", "head", "blend")
+"""Config groups that any neural model takes, and that are saved among its arguments."""
 
 _MIX_OPTIONS = ("weight", "floor", "count_weight")
 
@@ -67,31 +78,82 @@ def model_names() -> list[str]:
     return list(dict.fromkeys([*MODELS, *sorted(entry_points(group=ENTRY_POINTS).names)]))
 
 
-def find_model(config: Mapping[str, Any], group: str) -> tuple[type[Model], dict[str, Any]]:
-    """The class that ``config["name"]`` names, and the other entries."""
-    name = config.get("name")
+def model_part(node: Any, group: str = "model") -> Part:
+    name = node.get("name") if isinstance(node, Mapping) else None
     if isinstance(name, str) and name not in MODELS:
         for offer in entry_points(group=ENTRY_POINTS, name=name):
             MODELS[name] = offer.load()
-    return look_up(MODELS, config, group)
+    return Part.of(node, group, MODELS)
 
 
-def build_model(config: Mapping[str, Any], num_items: int) -> Model:
-    """Builds the model that ``config["name"]`` names, with the other entries as its arguments. The
-    entries ``head`` and ``blend`` name and configure those parts in the same way."""
-    model_class, options = find_model(config, "model")
-    head, blend = options.pop("head", None), options.pop("blend", None)
-    model = build(model_class, options, "model", num_items=num_items)
-    if (head or blend) and not isinstance(model, SessionModel):
-        raise SessgnnError(f"{config['name']} only counts, so it takes no 'head' and no 'blend'.")
-    if head:
-        head_class, options = look_up(HEADS, head, "head")
-        model = build(head_class, options, "head", encoder=model)
-    if blend:
-        baseline_class, options = find_model(blend, "blend")
-        if not issubclass(baseline_class, counting.CountingModel):
-            raise SessgnnError(f"Bad option 'blend.name={blend['name']}': it must only count.")
-        mix: dict[str, Any] = {key: options.pop(key) for key in _MIX_OPTIONS if key in options}
-        baseline = build(baseline_class, options, "blend", num_items=num_items)
+def add_on_part(node: Any, group: str) -> Part:
+    if group == "blend":
+        return model_part(node, group)
+    return Part.of(node, group, HEADS if group == "head" else None)
+
+
+def _parts(config: Mapping[str, Any]) -> tuple[Part, dict[str, Part]]:
+    """The model, and its add-ons. One that has an argument of an add-on's name takes it itself."""
+    part = model_part(config)
+    part, nodes = part.without(*(key for key in ADD_ONS if key not in part.signature.own))
+    return part, {key: add_on_part(node, key) for key, node in nodes.items() if node}
+
+
+def check_model_options(config: Mapping[str, Any]) -> None:
+    """As far as signatures can tell. Builds nothing."""
+    part, add_ons = _parts(config)
+    part.check("num_items", "info")
+    for add_on in add_ons.values():
+        add_on.without(*_MIX_OPTIONS)[0].check("num_items", "info", "encoder")
+
+
+def build_model(config: Mapping[str, Any], info: DatasetInfo) -> Model:
+    """Builds the model that ``config`` names, with the other entries as its arguments. The entries
+    ``transform``, ``head`` and ``blend`` name and configure those parts in the same way."""
+    (part, add_ons), context = _parts(config), {"num_items": info.num_items, "info": info}
+    model = _expect(Model, part.build(**context), "model", "a sessgnn.models.Model")
+    if add_ons and not isinstance(model, SessionModel):
+        raise SessgnnError(
+            f"{name_of(config)} is not neural, so it takes no '{next(iter(add_ons))}'."
+        )
+    if "transform" in add_ons:
+        model.transform = Compose([model.transform, add_ons["transform"].build(**context)])
+        model.filler = None  # Whatever the transform adds would not be filled up.
+    if "head" in add_ons:
+        model = add_ons["head"].build(**context, encoder=model)
+    if "blend" in add_ons:
+        part, mix = add_ons["blend"].without(*_MIX_OPTIONS)
+        wanted = "a non-neural baseline, such as stan"
+        baseline = _expect(CountingModel, part.build(**context), "blend", wanted)
         model = build(Blend, mix, "blend", network=model, baseline=baseline)
     return model
+
+
+def _expect(kind: Any, built: Any, group: str, wanted: str) -> Any:
+    if not isinstance(built, kind):
+        raise SessgnnError(f"'{group}' must be {wanted}, and {type(built).__name__} is not.")
+    return built
+
+
+def is_packaged(config: Mapping[str, Any]) -> bool:
+    """Whether all its classes are ours by name, which can be built with no data and no memory."""
+    part, add_ons = _parts(config)
+    classes = [part.target, *(add_on.target for add_on in add_ons.values())]
+    return not any(targets_in(config)) and all(c.__module__.startswith("sessgnn.") for c in classes)
+
+
+def code_digests(config: Mapping[str, Any], *others: Any) -> dict[str, str]:
+    """Of each class of a user's that the model, or another config node, names."""
+    part, add_ons = _parts(config)
+    classes = [part.target, *(add_on.target for add_on in add_ons.values())]
+    classes += [import_target(target, "model") for target in targets_in([config, *others])]
+    return {f"{c.__module__}.{c.__name__}": code for c in classes if (code := code_digest(c))}
+
+
+def load_model(config: Mapping[str, Any], info: DatasetInfo, state: Tensors) -> Model:
+    """In eval mode. It leaves torch's random numbers as they were."""
+    # The meta device takes no memory and no time, but others' constructors may need real values.
+    with torch.random.fork_rng([]), torch.device("meta") if is_packaged(config) else nullcontext():
+        model = build_model(config, info)
+    restore(model, state, assign=True)
+    return model.eval()

@@ -3,9 +3,8 @@ from dataclasses import replace
 import torch
 from torch_geometric.data import Data
 
-from sessgnn.compute import Bonus, Encoding
+from sessgnn.compute import Bonus, Encoding, candidate_index
 from sessgnn.models.base import Length, SessionModel, Width
-from sessgnn.models.embedding import places
 from sessgnn.nn import RepeatHead
 from sessgnn.transforms import History
 
@@ -26,7 +25,7 @@ class WithRepeatHead(SessionModel):
         self.encoder = encoder
         self.max_length = max_length
         self.head = RepeatHead(encoder.dim, hidden, vectors)
-        for name in ("transform", "dim", "has_views", "has_interaction", "takes_samples"):
+        for name in ("transform", "dim", "view_names", "has_interaction", "takes_samples"):
             setattr(self, name, getattr(encoder, name))
 
     def observe(self, sessions: Data) -> None:
@@ -34,8 +33,16 @@ class WithRepeatHead(SessionModel):
 
     def forward(self, graph: Data) -> Encoding:
         encoding = self.encoder(graph)
+        again = encoding.encoder
+        assert again is not None
+        return replace(
+            self._with_bonus(encoding, graph),
+            encoder=lambda other: self._with_bonus(again(other), other),
+        )
+
+    def _with_bonus(self, encoding: Encoding, graph: Data) -> Encoding:
         history = History.of(graph, self.max_length)
-        item = places(graph, history.item)
+        item = candidate_index(graph, history.item)
         # The number of pairs changes with every batch, and bf16 would compile a kernel for each.
         with torch.autocast(item.device.type, enabled=False):
             value = self.head(history, encoding.session_vectors(), encoding.item_vectors(item))

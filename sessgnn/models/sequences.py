@@ -22,8 +22,10 @@ class GRU4Rec(EmbeddingModel):
     pairwise loss; it reads and scores one table of embeddings, through a projection.
     """
 
+    filler = "many"
+
     def __init__(
-        self, num_items: int, dim: Width = 100, max_length: Length = 20, dropout: Rate = 0.0
+        self, num_items: int, dim: Width = 100, max_length: Length = 20, dropout: Rate = 0.25
     ) -> None:
         super().__init__(num_items, dim, ToClickSequence(max_length), dropout)
         self.gru = SequenceGRU(dim, dim)
@@ -41,6 +43,8 @@ class NARM(EmbeddingModel):
     Departures: one GRU serves the global and the local encoder, as in the authors' code, and is as
     wide as the embeddings; dropout is on the embeddings alone.
     """
+
+    filler = "many"
 
     def __init__(
         self, num_items: int, dim: Width = 100, max_length: Length = 20, dropout: Rate = 0.25
@@ -61,7 +65,7 @@ class STAMP(EmbeddingModel):
     Departures: no sigmoid before the softmax, as in the authors' code; optional dropout.
     """
 
-    linear_in_length = True
+    filler = "one"
 
     def __init__(
         self, num_items: int, dim: Width = 100, max_length: Length = 20, dropout: Rate = 0.0
@@ -85,6 +89,8 @@ class SASRec(EmbeddingModel):
     Departures: a softmax on each prefix's last click, and not one negative at every position;
     layer norms come after the residuals; dropout is on the embeddings alone.
     """
+
+    filler = "many"
 
     def __init__(
         self,
@@ -115,7 +121,7 @@ class FPMC(EmbeddingModel):
     transitions from the last click; softmax cross-entropy, and not BPR.
     """
 
-    linear_in_length = True
+    filler = "one"
 
     def __init__(self, num_items: int, dim: Width = 100) -> None:
         super().__init__(num_items, dim, ToClickSequence(max_length=1))
@@ -124,4 +130,4 @@ class FPMC(EmbeddingModel):
 
     def encode(self, x: Tensor, graph: Data) -> Tensor:
         last = last_of(graph.x, graph.click_count)
-        return F.embedding(last, self.last_embedding, sparse="catalogue" in graph)
+        return F.embedding(last, self.last_embedding, sparse=graph.candidates is not None)

@@ -1,4 +1,4 @@
-from typing import Any, Literal
+from typing import Literal
 
 import torch
 from torch import Tensor
@@ -9,25 +9,24 @@ from torch_geometric.utils import scatter
 from sessgnn.compute import Similarity
 from sessgnn.models.base import Depth, Length, Rate, Scale, Width
 from sessgnn.models.embedding import EmbeddingModel, add_positions
-from sessgnn.nn import GatedSessionConv, Highway, SelfAttentionConv, StarGraphConv, StarReadout
-from sessgnn.options import build, look_up
+from sessgnn.models.filler import Filler
+from sessgnn.models.layers import Layer, apply_layers, is_ours, make_layer
+from sessgnn.nn import Highway, StarGraphConv, StarReadout
 from sessgnn.transforms import ToStarGraph
-
-LAYERS = {"star": StarGraphConv, "ggnn": GatedSessionConv, "self_attention": SelfAttentionConv}
 
 
 class SGNNHN(EmbeddingModel):
     """SGNN-HN, from Pan, Cai, Chen, Chen and de Rijke, `"Star Graph Neural Networks for
     Session-based Recommendation" <https://doi.org/10.1145/3340531.3412014>`_, CIKM 2020.
 
-    Departures: a sigmoid on the gate, as in the authors' code. The other defaults are the paper's;
-    ``conf/model/sgnn_hn.yaml`` holds our recipe.
+    Departures: a sigmoid on the gate, as in the authors' code. The other defaults are our recipe;
+    ``experiment=sgnn_hn_paper`` has the authors' settings.
 
     Args:
         num_items: Size of the catalogue. Item ids run from 0.
         dim: Width of every vector.
-        layer: A ``name`` from ``LAYERS``, and that layer's options. Where the layer has no star,
-            the readout takes the mean of the final satellites instead.
+        layer: Makes each layer. Where that gives no star, the readout takes the mean of the final
+            satellites instead.
         num_layers: Depth.
         share_layers: Use the same weights at every depth, as the authors' code does.
         highway: Mix the embeddings back in after the last layer.
@@ -39,20 +38,20 @@ class SGNNHN(EmbeddingModel):
         scale: The factor from similarity to logit.
     """
 
-    linear_in_length = True
+    filler: Filler | None = "one"
 
     def __init__(
         self,
         num_items: int,
-        dim: Width = 256,
-        layer: dict[str, Any] | None = None,
+        dim: Width = 96,
+        layer: Layer = StarGraphConv,
         num_layers: Depth = 1,
         share_layers: bool = False,
         highway: bool = True,
-        max_length: Length = 10,
-        positions: Literal["forward", "reversed", "none"] = "forward",
-        normalize_inputs: bool = False,
-        dropout: Rate = 0.0,
+        max_length: Length = 20,
+        positions: Literal["forward", "reversed", "none"] = "reversed",
+        normalize_inputs: bool = True,
+        dropout: Rate = 0.1,
         similarity: Similarity = "centered_cosine",
         scale: Scale = 12.0,
     ) -> None:
@@ -62,11 +61,11 @@ class SGNNHN(EmbeddingModel):
         self.positions = positions
         if positions != "none":
             self.position_embedding = Parameter(torch.empty(max_length, dim))
-        layer_class, options = look_up(LAYERS, layer or {"name": "star"}, "model.layer")
         self.layers = ModuleList(
-            build(layer_class, options, "model.layer", channels=dim)
-            for _ in range(1 if share_layers else num_layers)
+            make_layer(layer, dim) for _ in range(1 if share_layers else num_layers)
         )
+        if not is_ours(self.layers[0]):
+            self.filler = None
         self.highway = Highway(dim) if highway else None
         self.readout = StarReadout(dim)
 
@@ -83,15 +82,9 @@ class SGNNHN(EmbeddingModel):
         return self.readout(clicks, count, star)
 
     def _propagate(self, x: Tensor, graph: Data) -> tuple[Tensor, Tensor]:
-        star = None
-        for depth in range(self.num_layers):
-            layer = self.layers[depth % len(self.layers)]
-            if isinstance(layer, StarGraphConv):
-                x, star = layer(x, graph.edge_index, graph.star_index, star)
-            elif isinstance(layer, SelfAttentionConv):
-                x = layer(x, graph.star_index)
-            else:
-                x = layer(x, graph.edge_index)
+        layers = (self.layers[depth % len(self.layers)] for depth in range(self.num_layers))
+        x, star = apply_layers(layers, x, graph)
         if star is None:
-            star = scatter(x, graph.star_index, dim_size=graph.click_count.size(0), reduce="mean")
+            session = graph.batch if "batch" in graph else graph.star_index
+            star = scatter(x, session, dim_size=graph.click_count.size(0), reduce="mean")
         return x, star

@@ -11,6 +11,8 @@ from torch_geometric.data import Data
 from sessgnn.compute import Similarity
 from sessgnn.models.base import Depth, Length, Rate, Scale, Width
 from sessgnn.models.embedding import EmbeddingModel, Interaction, add_positions
+from sessgnn.models.filler import Filler
+from sessgnn.models.layers import Layer, apply_layers, is_ours, make_layer
 from sessgnn.nn import GatedSessionConv, SelfAttentionConv, StarReadout, TargetAttention
 from sessgnn.transforms import ToSessionGraph
 from sessgnn.transforms.indexing import last_of
@@ -21,6 +23,7 @@ class _GatedGraphModel(EmbeddingModel):
         self,
         num_items: int,
         dim: int,
+        layer: Layer,
         num_layers: int,
         max_length: int,
         dropout: float,
@@ -30,12 +33,13 @@ class _GatedGraphModel(EmbeddingModel):
         transform, normalize_inputs = ToSessionGraph(max_length), similarity != "dot"
         super().__init__(num_items, dim, transform, dropout, similarity, scale, normalize_inputs)
         self.num_layers = num_layers
-        self.conv = GatedSessionConv(dim)
+        self.conv = make_layer(layer, dim)
+        if not is_ours(self.conv):
+            self.filler = None
 
     def clicks(self, x: Tensor, graph: Data) -> Tensor:
         """The nodes after ``num_layers`` rounds of the one layer, in click order."""
-        for _ in range(self.num_layers):
-            x = self.conv(x, graph.edge_index)
+        x, _ = apply_layers([self.conv] * self.num_layers, x, graph)
         return x.index_select(0, graph.click_index)
 
 
@@ -47,17 +51,18 @@ class SRGNN(_GatedGraphModel):
     only the latest ``max_length`` clicks are read; optional dropout on the embeddings.
     """
 
-    linear_in_length = True
+    filler: Filler | None = "one"
 
     def __init__(
         self,
         num_items: int,
         dim: Width = 100,
+        layer: Layer = GatedSessionConv,
         num_layers: Depth = 1,
         max_length: Length = 20,
         dropout: Rate = 0.0,
     ) -> None:
-        super().__init__(num_items, dim, num_layers, max_length, dropout)
+        super().__init__(num_items, dim, layer, num_layers, max_length, dropout)
         self.readout = StarReadout(dim, star=False)
         self.initialize(dim)
 
@@ -70,21 +75,23 @@ class NISER(_GatedGraphModel):
     Popularity Bias" <https://arxiv.org/abs/1909.04276>`_, 2019: SR-GNN with unit vectors,
     positions and dropout.
 
-    Departures: positions count from the last click, and the attention has no softmax.
+    Departures: positions count from the last click, the attention has no softmax, and the scale
+    is 12 and not 16.
     """
 
-    linear_in_length = True
+    filler: Filler | None = "one"
 
     def __init__(
         self,
         num_items: int,
         dim: Width = 100,
+        layer: Layer = GatedSessionConv,
         num_layers: Depth = 1,
         max_length: Length = 10,
         dropout: Rate = 0.1,
-        scale: Scale = 16.0,
+        scale: Scale = 12.0,
     ) -> None:
-        super().__init__(num_items, dim, num_layers, max_length, dropout, "cosine", scale)
+        super().__init__(num_items, dim, layer, num_layers, max_length, dropout, "cosine", scale)
         self.position_embedding = Parameter(torch.empty(max_length, dim))
         self.readout = StarReadout(dim, star=False)
         self.initialize(dim)
@@ -103,18 +110,21 @@ class GCSAN(_GatedGraphModel):
     embeddings alone; softmax cross-entropy.
     """
 
+    filler = "many"
+
     def __init__(
         self,
         num_items: int,
         dim: Width = 100,
+        layer: Layer = GatedSessionConv,
         num_layers: Depth = 1,
         num_blocks: Depth = 1,
         heads: PositiveInt = 1,
         attention_share: Annotated[float, Field(gt=0, le=1)] = 0.6,
         max_length: Length = 20,
-        dropout: Rate = 0.0,
+        dropout: Rate = 0.2,
     ) -> None:
-        super().__init__(num_items, dim, num_layers, max_length, dropout)
+        super().__init__(num_items, dim, layer, num_layers, max_length, dropout)
         self.attention_share = attention_share
         self.blocks = ModuleList(SelfAttentionConv(dim, heads) for _ in range(num_blocks))
         self.initialize(dim)
@@ -136,17 +146,18 @@ class TAGNN(SRGNN):
     """
 
     has_interaction = True
-    linear_in_length = False
+    filler = "many"
 
     def __init__(
         self,
         num_items: int,
         dim: Width = 100,
+        layer: Layer = GatedSessionConv,
         num_layers: Depth = 1,
         max_length: Length = 20,
         dropout: Rate = 0.0,
     ) -> None:
-        super().__init__(num_items, dim, num_layers, max_length, dropout)
+        super().__init__(num_items, dim, layer, num_layers, max_length, dropout)
         self.target_attention = TargetAttention(dim)
 
     def encode(self, x: Tensor, graph: Data) -> tuple[Tensor, Interaction]:  # type: ignore[override]

@@ -1,4 +1,4 @@
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
 from itertools import accumulate, islice
@@ -7,27 +7,24 @@ from typing import Any, ClassVar
 import torch
 import torch.nn.functional as F
 from torch import Tensor
-from torch.nn import ModuleList, Parameter
+from torch.nn import Module, ModuleList, Parameter
 from torch_geometric.data import Data
-from torch_geometric.utils import scatter
 
 from sessgnn.compute import (
     Encoding,
     Similarity,
-    Views,
-    gather_rows,
+    candidate_index,
     junction,
     normalize,
     product_dtype,
+    split_table,
     widen,
 )
 from sessgnn.models.base import Depth, Length, Scale, SessionModel, Width
-from sessgnn.models.embedding import places
-from sessgnn.models.item_views import ITEM_VIEWS
-from sessgnn.models.shapes import round_up
+from sessgnn.models.filler import round_up
+from sessgnn.models.item_views import HypergraphLayer, ItemLayer, ItemView, TransitionLayer
 from sessgnn.nn import SessionGraphConv, SoftAttentionReadout
 from sessgnn.nn.soft_attention_readout import ReadoutValues
-from sessgnn.options import build, look_up
 from sessgnn.transforms import ToClickSequence, ToOverlapGraph
 from sessgnn.transforms.indexing import mean_of
 
@@ -37,12 +34,12 @@ class TwoViewModel(SessionModel):
     sessions, and alone recommends. The session view spreads session means over the batch, and
     serves only the auxiliary losses.
 
-    The defaults here are the papers' equations; ``conf/model/`` holds our recipes.
+    The defaults are our recipe; ``experiment=cotrec_paper`` and ``dhcn_paper`` have the authors'.
 
     Args:
         num_items: Size of the catalogue. Item ids run from 0.
         dim: Width of every vector.
-        layer: The item view: a ``name`` from ``ITEM_VIEWS``, and its options.
+        layer: Makes each layer of the item view.
         num_layers: Depth of both views.
         normalize_layers: Bring each layer's output to unit length before the mean over layers.
         max_length: How many latest clicks the model reads.
@@ -54,9 +51,8 @@ class TwoViewModel(SessionModel):
         fanout: Under the sampled softmax, the most edges that a node reads in one layer.
     """
 
-    has_views = True
-    takes_samples = True
-    default_layer: ClassVar[str]
+    view_names = ("session",)
+    default_layer: ClassVar[ItemLayer]
     session_view_has_weights: ClassVar[bool]
     propagated_items: Tensor
 
@@ -64,15 +60,15 @@ class TwoViewModel(SessionModel):
         self,
         num_items: int,
         dim: Width = 100,
-        layer: dict[str, Any] | None = None,
-        num_layers: Depth = 3,
-        normalize_layers: bool = False,
-        max_length: Length = 300,
+        layer: ItemLayer | None = None,
+        num_layers: Depth = 2,
+        normalize_layers: bool = True,
+        max_length: Length = 50,
         positions: bool = True,
         attention: bool = True,
-        values: ReadoutValues = "positioned",
-        similarity: Similarity = "dot",
-        scale: Scale = 1.0,
+        values: ReadoutValues = "both",
+        similarity: Similarity = "cosine",
+        scale: Scale = 10.0,
         fanout: Length = 8,
     ) -> None:
         super().__init__()
@@ -84,14 +80,13 @@ class TwoViewModel(SessionModel):
         self.fanout = fanout
 
         self.item_embedding = Parameter(torch.empty(num_items, dim))
-        view, options = look_up(ITEM_VIEWS, layer or {"name": self.default_layer}, "model.layer")
-        self.item_view = build(view, options, "model.layer", channels=dim, depth=num_layers)
+        self.item_view = ItemView(layer or self.default_layer, dim, num_layers)
+        self.takes_samples = self.item_view.can_sample
         self.readout = SoftAttentionReadout(dim, max_length if positions else 0, attention, values)
         self.session_convs = ModuleList(
             SessionGraphConv(dim, self.session_view_has_weights) for _ in range(num_layers)
         )
         self.initialize(dim)
-        self.readout.make_attention_positive()
 
         # Kept and saved, so that scoring needs no graph.
         self.register_buffer("propagated_items", torch.full((num_items, dim), torch.nan))
@@ -100,7 +95,6 @@ class TwoViewModel(SessionModel):
 
     def observe(self, sessions: Data) -> None:
         self.item_view.observe(sessions, self.item_embedding.size(0))
-        self.item_view.to(self.item_embedding.device)
         with torch.no_grad():  # Fills the layers' caches, so that no step's timing includes that.
             self._propagate_items(self.item_embedding)
         self._stale = True
@@ -108,21 +102,30 @@ class TwoViewModel(SessionModel):
     def forward(self, graph: Data) -> Encoding:
         if not self.training:
             self._refresh()
-            session, _, items = self._read_out(self.propagated_items, graph)
-            return Encoding(session, items, self.similarity, self.scale)
+            return self._read_out(self.propagated_items, self.propagated_items, graph)
 
         self._stale = True
-        if "catalogue" in graph:
-            embedding, propagated = self._propagate_sample(graph.catalogue)
-            graph = Data(x=places(graph, graph.x), click_count=graph.click_count)
+        if graph.candidates is not None:
+            embedding, propagated = self._propagate_sample(graph.candidates)
         else:
             # Passes over the catalogue cost only their memory traffic, which bf16 halves.
             embedding = junction(self.item_embedding.to(product_dtype(self.item_embedding)))
             propagated = self._propagate_items(embedding)
-        session, clicks, items = self._read_out(propagated, graph)
-        items = junction(normalize(items, self.similarity))
-        item_view = Encoding(session, items, self.similarity, self.scale, items_normalized=True)
-        return replace(item_view, views=partial(self._views, graph, embedding, clicks, item_view))
+        table, items = split_table(propagated)
+
+        def session_view(item_view: Encoding) -> Encoding:
+            batch = item_view.batch
+            clicks = Data(clicks=candidate_index(batch, batch.x), length=batch.click_count)
+            return self.session_view(clicks, embedding)
+
+        encoding = self._read_out(table, items, graph)
+        for_losses: dict[str, Any] = {
+            "items": junction(normalize(items, self.similarity)),
+            "items_normalized": True,
+            "views": {"session": session_view},
+        }
+        again = partial(self._read_out, table, **for_losses)
+        return replace(encoding, **for_losses, encoder=lambda other: again(graph=other))
 
     def session_view(self, sessions: Data, embedding: Tensor, neighbours: bool = True) -> Encoding:
         """Encodes ``Data(clicks, length)``. With ``neighbours`` the sessions inform each other,
@@ -130,41 +133,20 @@ class TwoViewModel(SessionModel):
         clicks = widen(F.embedding(sessions.clicks, embedding, sparse=True))
         mean, no_edges = mean_of(clicks, sessions.length), sessions.clicks.new_zeros(2, 0)
         graph = ToOverlapGraph()(sessions) if neighbours else Data(edge_index=no_edges)
-        vectors = self._layer_mean(mean, self.session_convs, graph.edge_index, graph.edge_weight)
+        vectors = self._layer_mean(
+            mean, self.session_convs, lambda x, conv: conv(x, graph.edge_index, graph.edge_weight)
+        )
         return Encoding(vectors, embedding, self.similarity, self.scale)
 
-    def _read_out(self, items: Tensor, graph: Data) -> tuple[Tensor, Tensor, Tensor]:
-        """The sessions' vectors, the clicks' vectors, and the items as a loss should take them."""
-        padded = round_up(graph)
-        clicks, items = gather_rows(items, padded.x)
-        clicks = widen(clicks)
-        return self.readout(clicks, padded.click_count)[: len(graph.click_count)], clicks, items
-
-    def _views(
-        self, graph: Data, embedding: Tensor, clicks: Tensor, item_view: Encoding, rows: int
-    ) -> Views:
-        count = graph.click_count[:rows]
-        ends = count.cumsum(0)
-        items = graph.x[: int(ends[-1])]
-
-        def masked(rate: float) -> Tensor:
-            shown = torch.rand(items.shape, device=items.device) >= rate
-            shown[ends - 1] = True
-            shown_count = scatter(shown.long(), torch.repeat_interleave(count), dim_size=rows)
-            return self.readout(clicks[: items.size(0)][shown], shown_count)
-
-        return Views(
-            item=replace(item_view, session=item_view.session[:rows]),
-            session=self.session_view(Data(clicks=items, length=count), embedding),
-            last=items[ends - 1],
-            masked=masked,
-        )
+    def _read_out(self, table: Tensor, items: Tensor, graph: Data, **fields: Any) -> Encoding:
+        """Reads the clicks from ``table``, to score against ``items``."""
+        padded = round_up(graph, self.filler)
+        clicks = widen(F.embedding(candidate_index(graph, padded.x), table, sparse=True))
+        session = self.readout(clicks, padded.click_count)[: len(graph.click_count)]
+        return Encoding(session, items, self.similarity, self.scale, **fields)
 
     def _propagate_items(self, embedding: Tensor) -> Tensor:
-        view = self.item_view
-        if view.edge_index is None:
-            raise RuntimeError("There is no item graph: call observe(training sessions) first.")
-        return self._layer_mean(embedding, view.convs, view.edge_index, view.edge_weight)
+        return self._layer_mean(embedding, self.item_view.convs, self.item_view.step)
 
     def _propagate_sample(self, items: Tensor) -> tuple[Tensor, Tensor]:
         """The embeddings of ``items``, and their vectors from a sample of their neighbourhood."""
@@ -179,10 +161,9 @@ class TwoViewModel(SessionModel):
         return embedding, self._mean(embedding, outputs)
 
     def _layer_mean(
-        self, first: Tensor, convs: ModuleList, edge_index: Tensor, weight: Tensor | None
+        self, first: Tensor, convs: ModuleList, step: Callable[[Tensor, Module], Tensor]
     ) -> Tensor:
-        layers = accumulate(convs, lambda x, conv: conv(x, edge_index, weight), initial=first)
-        return self._mean(first, islice(layers, 1, None))
+        return self._mean(first, islice(accumulate(convs, step, initial=first), 1, None))
 
     def _mean(self, first: Tensor, outputs: Iterable[Tensor]) -> Tensor:
         total = first.clone()
@@ -206,7 +187,8 @@ class COTREC(TwoViewModel):
     Departures: weights start uniform, not normal, and the attention starts positive.
     """
 
-    default_layer = "transition"
+    filler = "one"
+    default_layer = TransitionLayer
     session_view_has_weights = True
 
 
@@ -218,5 +200,6 @@ class DHCN(TwoViewModel):
     Departures: the attention starts positive.
     """
 
-    default_layer = "hypergraph"
+    filler = "one"
+    default_layer = HypergraphLayer
     session_view_has_weights = False

@@ -8,20 +8,15 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from torch_geometric.data import Data
 
 from sessgnn.compute import Encoding
 from sessgnn.data import ClickLog
 from sessgnn.errors import SessgnnError
-from sessgnn.evaluation import (
-    MISS,
-    ModelScorer,
-    rank_examples,
-    ranking_metrics,
-    scorer_for,
-    top_items,
-)
+from sessgnn.evaluation import MISS, rank_examples, ranking_metrics, top_items
+from sessgnn.info import DatasetInfo
+from sessgnn.parts import name_of
 from sessgnn.recommender.storage import TrainedModel
+from sessgnn.transforms import SessionData
 
 Ids = Iterable[str | int]
 _BATCH_SIZE = 256
@@ -33,8 +28,8 @@ class Recommendation:
 
     Attributes:
         items: Ids, best first.
-        scores: The model's logits, or a counting baseline's own scores. In a fallback, each item's
-            clicks in training.
+        scores: The model's logits, or a non-neural baseline's own scores. In a fallback, each
+            item's clicks in training.
         unknown: The session's ids that the model has never seen, and so left out.
         fallback: No click was known, so ``items`` are just the most popular ones.
     """
@@ -57,15 +52,25 @@ class Recommender:
     def __init__(self, trained: TrainedModel) -> None:
         self.trained = trained
         self.metrics: dict[str, Any] = {}
-        self._scorer = scorer_for(trained.model)
+        self._scorer = trained.model.scorer()
         # Now, so that the first call is not slow and nothing is kept from inside inference mode.
         self._scorer(_as_data([[0]]))
-        self._code_of = {item: code for code, item in enumerate(trained.item_ids)}
+        self._code_of = {item: code for code, item in enumerate(trained.info.item_ids)}
 
     @classmethod
-    def load(cls, folder: str | Path, device: str | torch.device = "cpu") -> "Recommender":
-        """Opens a saved model, such as ``RUN/model``."""
-        trained = TrainedModel.load(Path(folder).expanduser())
+    def load(
+        cls, folder: str | Path, device: str | torch.device = "cpu", trusted: Iterable[str] = ()
+    ) -> "Recommender":
+        """Opens a saved model, such as ``RUN/model``.
+
+        Args:
+            folder: What :meth:`save` or a run wrote.
+            device: Where to score.
+            trusted: The modules or packages whose classes the model may name, such as ``["mine"]``.
+                They are imported, from the current folder too. The folder itself holds no code.
+        """
+        modules = [trusted] if isinstance(trusted, str) else list(trusted)
+        trained = TrainedModel.load(Path(folder).expanduser(), modules)
         trained.model.to(device)
         return cls(trained)
 
@@ -74,9 +79,14 @@ class Recommender:
         self.trained.save(Path(folder).expanduser())
 
     @property
+    def info(self) -> DatasetInfo:
+        """What is known of the data that the model was trained on."""
+        return self.trained.info
+
+    @property
     def item_ids(self) -> list[str]:
         """The catalogue, in the order of ``item_vectors``."""
-        return list(self.trained.item_ids)
+        return list(self.trained.info.item_ids)
 
     def recommend(
         self,
@@ -134,7 +144,7 @@ class Recommender:
         """``[sessions, dim]`` All zeros for a session with no known click."""
         parts = [self._vectors([[0]]).items[:0].cpu()]
         for batch in self._batches(sessions):
-            vectors = self._vectors([codes or [0] for codes, _ in batch]).queries().cpu()
+            vectors = self._vectors([codes or [0] for codes, _ in batch]).queries().detach().cpu()
             parts.append(vectors * torch.tensor([[bool(codes)] for codes, _ in batch]))
         return torch.cat(parts).numpy()
 
@@ -144,16 +154,20 @@ class Recommender:
 
     def rank(self, log: ClickLog, batch_size: int = 512, listed: Tensor | None = None) -> Tensor:
         """The rank of each test example's target. ``listed`` is as in ``rank_examples``."""
-        examples = log.examples("test", self.trained.item_ids)
-        ranks = rank_examples(self._scorer, examples, self.trained.popularity, batch_size, listed)
+        examples = log.examples("test", self.trained.info.item_ids)
+        ranks = rank_examples(
+            self._scorer, examples, self.trained.info.popularity, batch_size, listed
+        )
         if len(examples) and (ranks == MISS).all():
             raise SessgnnError("The model knows none of the test targets: is this the right data?")
         return ranks
 
     def _vectors(self, sessions: list[list[int]]) -> Encoding:
-        if not isinstance(self._scorer, ModelScorer):
-            raise SessgnnError(f"{self.trained.config['name']} only counts, so it has no vectors.")
-        return self._scorer.encode(_as_data(sessions))
+        encoding = self._scorer.encode(_as_data(sessions))
+        if encoding is None:
+            name = name_of(self.trained.config)
+            raise SessgnnError(f"{name} is not neural, so it has no vectors.")
+        return encoding
 
     def _batches(self, sessions: Iterable[Ids]) -> Iterator[list[tuple[list[int], list[str]]]]:
         coded = map(self._encode, sessions)
@@ -197,20 +211,20 @@ class Recommender:
         )
 
     def _most_popular(self, k: int, blocked: Tensor | None) -> tuple[list[str], list[float]]:
-        counts = self.trained.popularity.double().unsqueeze(0)
+        counts = self.trained.info.popularity.double().unsqueeze(0)
         top = top_items(
             lambda which: counts[:, which], (1, counts.size(1)), k, counts.device, blocked
         )
         return self._as_ids(*top)[0]
 
     def _as_ids(self, scores: Tensor, codes: Tensor) -> list[tuple[list[str], list[float]]]:
-        item_ids, counts = self.trained.item_ids, (scores > -torch.inf).sum(1).tolist()
+        item_ids, counts = self.trained.info.item_ids, (scores > -torch.inf).sum(1).tolist()
         return [
             ([item_ids[code] for code in row[:count]], values[:count])
             for row, values, count in zip(codes.tolist(), scores.tolist(), counts, strict=True)
         ]
 
 
-def _as_data(sessions: list[list[int]]) -> Data:
+def _as_data(sessions: list[list[int]]) -> SessionData:
     clicks = torch.tensor(list(chain.from_iterable(sessions)))
-    return Data(clicks=clicks, length=torch.tensor(list(map(len, sessions))))
+    return SessionData(clicks=clicks, length=torch.tensor(list(map(len, sessions))))

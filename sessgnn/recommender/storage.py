@@ -1,24 +1,31 @@
-"""A saved model's folder: JSON and safetensors only, so that loading it runs no code."""
+"""A saved model's folder: JSON and safetensors only, so that it holds no code."""
 
 import hashlib
 import json
+import warnings
+from collections.abc import Collection
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 import safetensors.torch
-import torch
 from pydantic import BaseModel, TypeAdapter, ValidationError
-from torch import Tensor
 
 from sessgnn.errors import SessgnnError
 from sessgnn.files import staged, write_json
-from sessgnn.models import Model, build_model
+from sessgnn.info import DatasetInfo
+from sessgnn.migrations import model_of_format_1
+from sessgnn.models import Model
+from sessgnn.models.checks import check_reloading
+from sessgnn.models.registry import code_digests, is_packaged, load_model
+from sessgnn.models.state import from_dense_parts, state_of, to_dense_parts
+from sessgnn.parts import refuse_untrusted, targets_in
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 _MANIFEST, _ITEMS, _WEIGHTS = "model.json", "items.json", "weights.safetensors"
-_POPULARITY = "_popularity"
+_POPULARITY, _FEATURE = "_popularity", "_item_features/"
 
 
 class _Versioned(BaseModel):
@@ -27,7 +34,10 @@ class _Versioned(BaseModel):
 
 class _Manifest(_Versioned):
     model: dict[str, Any]
+    code: dict[str, str] = {}
     trained_on: dict[str, str]
+    event_types: tuple[str, ...] = ()
+    period: tuple[datetime, datetime] | None = None
     sha256: dict[str, str]
 
 
@@ -37,58 +47,78 @@ class TrainedModel:
 
     Attributes:
         model: The network or the baseline.
-        config: Its registry ``name`` and arguments.
-        item_ids: The raw id of each item, in the order of the model's rows.
-        popularity: Each item's clicks in training, for sessions with no known click.
-        trained_on: The ``name`` and ``fingerprint`` of the data.
+        config: Its ``name`` or ``_target_``, and all its arguments.
+        info: Of its training data.
+        trained_on: The ``name`` and ``fingerprint`` of that data.
     """
 
     model: Model
     config: dict[str, Any]
-    item_ids: list[str]
-    popularity: Tensor
+    info: DatasetInfo
     trained_on: dict[str, str]
 
     def save(self, folder: Path) -> None:
         if folder.exists() and (folder.is_file() or any(folder.iterdir())):
-            raise SessgnnError(f"{folder} already exists. Choose another place, or remove it.")
-        tensors = {**self.model.state_dict(), _POPULARITY: self.popularity}
+            raise SessgnnError(f"{folder} already exists. Choose another folder, or remove it.")
+        info = self.info
+        if not is_packaged(self.config):
+            check_reloading(self.model, self.config, info)
+        features = {_FEATURE + name: value for name, value in info.item_features.items()}
+        tensors = {**state_of(self.model), _POPULARITY: info.popularity, **features}
         contents = {
-            _ITEMS: json.dumps(self.item_ids).encode(),
-            _WEIGHTS: safetensors.torch.save(tensors),
+            _ITEMS: json.dumps(info.item_ids).encode(),
+            _WEIGHTS: safetensors.torch.save(to_dense_parts(tensors)),
         }
         manifest = _Manifest(
             format_version=FORMAT_VERSION,
             model=self.config,
+            code=code_digests(self.config),
             trained_on=self.trained_on,
+            event_types=info.event_types,
+            period=info.period,
             sha256={name: hashlib.sha256(data).hexdigest() for name, data in contents.items()},
         )
         with staged(folder) as draft:
-            write_json(draft / _MANIFEST, manifest.model_dump())
+            write_json(draft / _MANIFEST, manifest.model_dump(mode="json"))
             for name, data in contents.items():
                 (draft / name).write_bytes(data)
 
     @classmethod
-    def load(cls, folder: Path) -> "TrainedModel":
+    def load(cls, folder: Path, trusted: Collection[str] = ()) -> "TrainedModel":
         manifest = _read_manifest(folder)
         try:
+            config = manifest.model
+            config = model_of_format_1(config) if manifest.format_version == 1 else config
+            refuse_untrusted(targets_in(config), trusted)
             item_ids = TypeAdapter(list[str]).validate_json(_read_checked(folder, _ITEMS, manifest))
-            tensors = safetensors.torch.load(_read_checked(folder, _WEIGHTS, manifest))
-            popularity = tensors.pop(_POPULARITY)
-            # On the meta device, no memory is taken and no random number is drawn.
-            with torch.device("meta"):
-                model = build_model(manifest.model, len(item_ids))
-            model.load_state_dict(tensors, assign=True)
+            state = from_dense_parts(
+                safetensors.torch.load(_read_checked(folder, _WEIGHTS, manifest))
+            )
+            names = [key.removeprefix(_FEATURE) for key in state if key.startswith(_FEATURE)]
+            features = {name: state.pop(_FEATURE + name) for name in names}
+            popularity = state.pop(_POPULARITY)
+            info = DatasetInfo(
+                item_ids, popularity, features, manifest.event_types, manifest.period
+            )
+            model = load_model(config, info, state)
         except (
             SessgnnError,
             OSError,
             KeyError,
             RuntimeError,
+            TypeError,
             ValueError,
             safetensors.SafetensorError,
         ) as error:
             raise SessgnnError(f"Cannot load the model in {folder}: {error}") from None
-        return cls(model.eval(), manifest.model, item_ids, popularity, manifest.trained_on)
+        for name, digest in code_digests(config).items():
+            if manifest.code.get(name, digest) != digest:
+                warnings.warn(
+                    f"{name} has been edited since {folder} was saved. The model keeps its "
+                    "arguments and weights, but runs today's code.",
+                    stacklevel=3,
+                )
+        return cls(model, config, info, manifest.trained_on)
 
 
 def _read_manifest(folder: Path) -> _Manifest:

@@ -32,19 +32,19 @@ class Outcomes:
 
 
 def reference_rows(rows: Sequence[Row], split: str, against: Sequence[str]) -> dict[str, int]:
-    """For each dataset's fingerprint, the place of its first row that fits ``against``: a row's
+    """For each dataset's fingerprint, the index of its first row that fits ``against``: a row's
     number, or ``KEY=VALUE`` conditions."""
     references: dict[str, int] = {}
-    for place, row in enumerate(rows):
+    for index, row in enumerate(rows):
         conditions = (condition.partition("=") for condition in against)
         fits = all(
-            _same(row.value_of(key), value) if equals else key == str(place + 1)
+            _same(row.value_of(key), value) if equals else key == str(index + 1)
             for key, equals, value in conditions
         )
         if fits and row.fingerprint and row.finished(split):
-            references.setdefault(row.fingerprint, place)
+            references.setdefault(row.fingerprint, index)
     if against and not references:
-        names = "".join(f"\n  {place}: {row.name}" for place, row in enumerate(rows, 1))
+        names = "".join(f"\n  {index}: {row.name}" for index, row in enumerate(rows, 1))
         raise SessgnnError(f"--against {' '.join(against)} fits no finished row. Rows:{names}")
     return references
 
@@ -59,25 +59,25 @@ def _same(first: str, second: str) -> bool:
 def compare(
     rows: Sequence[Row], references: dict[str, int], split: str, metrics: Sequence[str]
 ) -> dict[int, tuple[np.ndarray, np.ndarray]]:
-    """By place, a row's differences from its dataset's reference, and their p-values. These are
+    """By index, a row's differences from its dataset's reference, and their p-values. These are
     adjusted over all rows and metrics."""
-    places, differences, p_values = [], [], []
+    indices, differences, p_values = [], [], []
     for fingerprint, reference in references.items():
         base = Outcomes.of(rows[reference], split, metrics)
         columns = []
-        for place, row in enumerate(rows):
-            if base is None or place == reference or row.fingerprint != fingerprint:
+        for index, row in enumerate(rows):
+            if base is None or index == reference or row.fingerprint != fingerprint:
                 continue
             outcomes = Outcomes.of(row, split, metrics)
             if outcomes is not None and outcomes.pairs_with(base):
-                places.append(place)
+                indices.append(index)
                 columns.append(outcomes.gains - base.gains)
         if base is not None and columns:
             joined = np.hstack(columns)
             differences.append(joined.mean(0))
             p_values.append(paired_p_values(joined, base.examples["session"].to_numpy()))
-    if not places:
+    if not indices:
         return {}
-    shape = (len(places), len(metrics))
+    shape = (len(indices), len(metrics))
     pairs = np.hstack(differences).reshape(shape), holm(np.hstack(p_values)).reshape(shape)
-    return dict(zip(places, zip(*pairs, strict=True), strict=True))
+    return dict(zip(indices, zip(*pairs, strict=True), strict=True))

@@ -6,6 +6,7 @@ from typing import Any, Literal
 import polars as pl
 
 from sessgnn.errors import SessgnnError
+from sessgnn.migrations import current_config
 from sessgnn.runs import PLAN, Config, RunFolder, natural_order, read_document
 
 
@@ -66,7 +67,7 @@ def load_runs(roots: Sequence[Path]) -> list[Run]:
 
 
 def _load(folder: RunFolder, plan: dict[str, Any]) -> Run:
-    config, overrides = plan.get("config", {}), _by_key(plan.get("overrides", []))
+    config, overrides = current_config(plan.get("config", {})), _by_key(plan.get("overrides", []))
     try:
         config = folder.read_config() if folder.config.exists() else config
         if folder.metrics.exists():

@@ -86,31 +86,31 @@ def _against_time(axes: Axes, rows: list[Row], split: str, metric: str) -> None:
 def _against_value(axes: Axes, rows: list[Row], split: str, metric: str, key: str) -> None:
     texts = list(dict.fromkeys(row.value_of(key) for row in rows))
     try:
-        places, is_numeric = {text: float(text) for text in texts}, True
+        positions, is_numeric = {text: float(text) for text in texts}, True
     except ValueError:
-        places, is_numeric = {text: place for place, text in enumerate(texts)}, False
+        positions, is_numeric = {text: position for position, text in enumerate(texts)}, False
     others = [other for other in _varying(rows) if other != key]
     series: dict[str, list[Row]] = defaultdict(list)
-    for row in sorted(rows, key=lambda row: places[row.value_of(key)]):
+    for row in sorted(rows, key=lambda row: positions[row.value_of(key)]):
         series[_name(row, others)].append(row)
     is_cloud = len(series) == len(rows) > _COLOURS  # A search, in which no two trials line up.
     lines = [rows] if is_cloud else list(series.values())
     labels = [""] if is_cloud else _labels([members[0] for members in lines], others)
     for members, label, style in zip(lines, labels, _styles(), strict=False):
         means, spreads = zip(*(_percent(row, split, metric) for row in members), strict=True)
-        xs = [places[row.value_of(key)] for row in members]
+        xs = [positions[row.value_of(key)] for row in members]
         line = "-" if is_numeric and not is_cloud else ""
         axes.errorbar(xs, means, spreads, ls=line, label=label, **style)
 
-    if is_numeric and _is_wide(list(places.values())):
-        least = min(abs(place) for place in places.values() if place)
+    if is_numeric and _is_wide(list(positions.values())):
+        least = min(abs(position) for position in positions.values() if position)
         axes.set_xscale("symlog", linthresh=least, linscale=0.5)
         axes.autoscale_view()
     if not is_numeric or (len(texts) <= _MAX_TICKS and not is_cloud):
         tilt = 30 * (sum(map(len, texts)) > 50)
         labels = [one_line(text) for text in texts]
         axes.set_xticks(
-            list(places.values()), labels, rotation=tilt, ha="right" if tilt else "center"
+            list(positions.values()), labels, rotation=tilt, ha="right" if tilt else "center"
         )
         axes.xaxis.set_minor_locator(NullLocator())
     axes.set(xlabel=one_line(key), ylabel=_axis_name(split, metric))

@@ -11,7 +11,14 @@ import numpy as np
 from sessgnn.report.loading import Run
 from sessgnn.runs import SWEEP_GROUPS, Config, is_incidental, settings
 
-_TELLING_FIRST = ("data.name", "model.name", "head.name", "blend.name", "protocol.name")
+_TELLING_FIRST = (
+    "data.name",
+    "model.name",
+    "model._target_",
+    "head.name",
+    "blend.name",
+    "protocol.name",
+)
 
 
 @dataclass
@@ -19,7 +26,7 @@ class Row:
     """One setting on one dataset.
 
     Attributes:
-        number: Its place in the table, from 1.
+        number: Its index in the table, from 1.
         settings: All that decides its results, but the seed.
         fingerprint: Of its data. None if no run has finished.
         runs: One for each seed.
@@ -44,7 +51,8 @@ class Row:
         if key in self.runs[0].overrides:
             return self.runs[0].overrides[key]
         key = key.replace("/", ".")
-        return _text(self.settings.get(key, self.settings.get(f"{key}.name", "")))
+        keys = (key, f"{key}.name", f"{key}._target_")
+        return _text(next((self.settings[key] for key in keys if key in self.settings), ""))
 
     def finished(self, split: str) -> list[Run]:
         return [run for run in self.runs if run.metrics.get(split)]
@@ -58,10 +66,10 @@ class Row:
         return float(np.mean(seconds)) if seconds else None
 
     def add(self, run: Run) -> None:
-        for place, other in enumerate(self.runs):
+        for index, other in enumerate(self.runs):
             if other.config.get("seed") == run.config.get("seed"):
                 if other.state != "finished" and run.state == "finished":
-                    self.runs[place], run = run, other
+                    self.runs[index], run = run, other
                 self.repeats.append(run)
                 return
         self.runs.append(run)

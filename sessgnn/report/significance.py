@@ -27,7 +27,7 @@ def paired_p_values(differences: np.ndarray, session: np.ndarray) -> np.ndarray:
 
 
 def holm(p_values: np.ndarray) -> np.ndarray:
-    """Adjusted so that the chance of any false finding among them is at most the threshold."""
+    """Holm's adjustment, which controls the family-wise error rate."""
     order = np.argsort(p_values)
     adjusted = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
     return adjusted.clip(max=1)[np.argsort(order)]

@@ -79,18 +79,18 @@ def summary_table(
 
     caption = f"Split: {split}. Percent; mean and standard deviation over seeds."
     if compared:
-        numbers = ", ".join(str(place + 1) for place in references.values())
+        numbers = ", ".join(str(index + 1) for index in references.values())
         caption += (
             f" Diff. is against row {numbers}{', each for its data' * (len(references) > 1)};"
             f" p is from {RESAMPLES:,} sign flips of whole sessions, with Holm's correction."
         )
     notes = _run_notes(rows, runs, split)
     untested = [
-        str(place + 1)
-        for place, row in enumerate(rows)
+        str(index + 1)
+        for index, row in enumerate(rows)
         if row.finished(split)
-        and references.get(row.fingerprint or "", place) != place
-        and place not in compared
+        and references.get(row.fingerprint or "", index) != index
+        and index not in compared
     ]
     if untested:
         notes.append(
@@ -105,22 +105,22 @@ def breakdown_table(
 ) -> Table:
     """A line for each row and each group of examples."""
     source, groups = BREAKDOWNS[by]
-    places, names, sizes, means = [], [], [], []
+    indices, names, sizes, means = [], [], [], []
     notes = _run_notes(rows, runs, split)
-    for place, row in enumerate(rows):
+    for index, row in enumerate(rows):
         outcomes = Outcomes.of(row, split, metrics)
         if outcomes is None:
-            notes.append(f"Row {place + 1} is left out: it has no ranks on {split}.")
+            notes.append(f"Row {index + 1} is left out: it has no ranks on {split}.")
             continue
         values = outcomes.examples[source].cast(pl.Int64).to_numpy()
         group = np.digitize(values, list(groups.values())) - 1
         for number in np.unique(group):
-            places.append(place)
+            indices.append(index)
             names.append(list(groups)[number])
             sizes.append(int((group == number).sum()))
             means.append(outcomes.gains[group == number].mean(0))
     columns = [
-        *_label_columns(rows, places),
+        *_label_columns(rows, indices),
         Column(source, source.title(), "text", names),
         Column("examples", "Examples", "count", sizes),
         *(
@@ -131,11 +131,11 @@ def breakdown_table(
     return Table(f"Split: {split}, by {source}. Percent; mean over seeds.", columns, notes)
 
 
-def _label_columns(rows: Sequence[Row], places: Sequence[int]) -> list[Column]:
+def _label_columns(rows: Sequence[Row], indices: Sequence[int]) -> list[Column]:
     keys = rows[0].labels if rows else {}
     return [
-        Column("row", "Row", "count", [place + 1 for place in places]),
-        *(Column(key, key, "text", [rows[place].labels[key] for place in places]) for key in keys),
+        Column("row", "Row", "count", [index + 1 for index in indices]),
+        *(Column(key, key, "text", [rows[index].labels[key] for index in indices]) for key in keys),
     ]
 
 

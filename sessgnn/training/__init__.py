@@ -2,8 +2,8 @@
 
 from sessgnn.training.checkpoint import Checkpoint
 from sessgnn.training.fit import Fitted, fit
-from sessgnn.training.processes import Place
-from sessgnn.training.recipe import Recipe
+from sessgnn.training.processes import World
+from sessgnn.training.recipe import Recipe, with_defaults
 from sessgnn.training.trackers import Tracker
 
-__all__ = ["Checkpoint", "Fitted", "Place", "Recipe", "Tracker", "fit"]
+__all__ = ["Checkpoint", "Fitted", "Recipe", "Tracker", "World", "fit", "with_defaults"]

@@ -4,35 +4,28 @@ from pathlib import Path
 
 import psutil
 import torch
+from torch.nn.parameter import is_lazy
 
 from sessgnn.errors import SessgnnError
-from sessgnn.losses import BinaryLoss, DivergenceLoss, Objective, SampledSoftmaxLoss
-from sessgnn.models import build_model, network_of
+from sessgnn.losses import Objective
+from sessgnn.models import Model
 from sessgnn.training.recipe import Recipe
 
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
-def check_capacity(recipe: Recipe, objective: Objective, num_items: int, batch_size: int) -> None:
-    with torch.device("meta"):
-        network = network_of(build_model(recipe.model, num_items))
-    if network is None:
+def check_capacity(
+    recipe: Recipe, model: Model, objective: Objective | None, num_items: int, batch_size: int
+) -> None:
+    network = model.trainable()
+    if network is None or objective is None:
         return
-    if isinstance(objective.main, SampledSoftmaxLoss) and not network.takes_samples:
-        raise SessgnnError(
-            f"{num_items:,} items is above loss.sample_above, but {recipe.model['name']} cannot "
-            "score a sample of them. Use loss=softmax."
-        )
-    # Weights, Adam's two moments, and the copy kept of each epoch.
-    weights = 4 * sum(parameter.nbytes for parameter in network.parameters())
+    # Weights, Adam's two moments, and the copy kept of the best epoch.
+    weights = 4 * sum(p.nbytes for p in network.parameters() if not is_lazy(p))
     scoring = 0
-    if not isinstance(objective.main, SampledSoftmaxLoss):
-        rows, entry = batch_size // recipe.trainer.devices, 2 if recipe.uses_bf16 else 4
-        per_item = 8 * rows if isinstance(objective.main, BinaryLoss) else entry * rows
-        per_item *= not network.has_interaction
-        if any(isinstance(loss, DivergenceLoss) for loss in objective.auxiliary.values()):
-            per_item += 6 * entry * min(objective.sessions or rows, rows)
-        scoring = per_item * num_items + weights // 4
+    if not objective.samples:
+        rows, entry_bytes = batch_size // recipe.trainer.devices, 2 if recipe.uses_bf16 else 4
+        scoring = objective.bytes_per_item(network, rows, entry_bytes) * num_items + weights // 4
 
     available = memory_of(recipe.device)
     if weights + scoring > available:

@@ -1,20 +1,24 @@
 """What a run needs to go on after its last whole epoch. Tensors and JSON, so it holds no code."""
 
 import json
+import os
+from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import safetensors.torch
+import torch
 from torch import Tensor
 
 from sessgnn.errors import SessgnnError
 from sessgnn.files import staged
+from sessgnn.models.state import Tensors, from_dense_parts, to_dense_parts
 from sessgnn.runs import refuse_changed_data
 
-FORMAT_VERSION = 1
-_PARTS = ("weights", "optimizer", "best")
-Tensors = dict[str, Tensor]
+FORMAT_VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -36,35 +40,34 @@ class Checkpoint:
     Attributes:
         fingerprint: Of the data.
         history: The epochs so far.
-        weights: After the latest epoch.
-        optimizer: Its state then, keyed ``PARAMETER_NUMBER.NAME``.
-        best: The weights of the best epoch.
+        best: The weights of the best epoch. Without validation, they come only at the end.
         best_ranks: That epoch's validation ranks.
+        trainer: Lightning's checkpoint after the latest epoch: the weights of the model and the
+            losses, and the state of the optimiser, the scheduler and the callbacks.
+        is_finished: Training is over, and ``trainer`` is no longer kept.
     """
 
     fingerprint: str
     history: list[Epoch] = field(default_factory=list)
-    weights: Tensors = field(default_factory=dict)
-    optimizer: Tensors = field(default_factory=dict)
     best: Tensors = field(default_factory=dict)
     best_ranks: Tensor | None = None
+    trainer: dict[str, Any] = field(default_factory=dict)
+    is_finished: bool = False
 
     def save(self, path: Path) -> None:
-        parts = {part: getattr(self, part) for part in _PARTS}
-        best_is_latest = self.best is self.weights
-        if best_is_latest:
-            del parts["best"]
-        tensors = {f"{part}/{key}": value for part in parts for key, value in parts[part].items()}
-        if self.best_ranks is not None:
-            tensors["best_ranks"] = self.best_ranks
+        tensors: Tensors = {}
+        state = {
+            key: getattr(self, key) for key in ("best", "best_ranks", "trainer", "is_finished")
+        }
         record = {
             "format_version": FORMAT_VERSION,
             "fingerprint": self.fingerprint,
             "history": [asdict(epoch) for epoch in self.history],
-            "best_is_latest": best_is_latest,
+            "state": _pack(state, tensors, set()),
         }
         with staged(path) as draft:
-            safetensors.torch.save_file(tensors, draft, {"record": json.dumps(record)})
+            metadata = {"record": json.dumps(record)}
+            safetensors.torch.save_file(to_dense_parts(tensors), draft, metadata)
 
     @classmethod
     def load(cls, path: Path | None, fingerprint: str) -> "Checkpoint":
@@ -74,20 +77,76 @@ class Checkpoint:
         try:
             with safetensors.safe_open(path, "pt") as file:
                 record = json.loads(file.metadata()["record"])
+                _check(record, fingerprint, path)
                 tensors = {key: file.get_tensor(key).clone() for key in file.keys()}  # noqa: SIM118
-            _check(record, fingerprint, path)
-            history = [Epoch(**epoch) for epoch in record["history"]]
+            if record["format_version"] == 1:
+                state = _state_of_format_1(record, tensors)
+            else:
+                state = _unpack(record["state"], from_dense_parts(tensors))
+            return cls(fingerprint, [Epoch(**epoch) for epoch in record["history"]], **state)
         except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
             raise SessgnnError(f"{path} is damaged ({error}). Remove it to start again.") from None
-        weights, optimizer, best = (
-            {key.split("/", 1)[1]: value for key, value in tensors.items() if key.startswith(part)}
-            for part in (f"{part}/" for part in _PARTS)
-        )
-        best = weights if record["best_is_latest"] else best
-        return cls(fingerprint, history, weights, optimizer, best, tensors.get("best_ranks"))
 
 
 def _check(record: dict[str, Any], fingerprint: str, path: Path) -> None:
     if record["format_version"] > FORMAT_VERSION:
         raise SessgnnError(f"{path} is from a later sessgnn. Upgrade to continue that run.")
     refuse_changed_data(path.parent, record["fingerprint"], fingerprint)
+
+
+def _pack(value: Any, tensors: Tensors, storages: set[int]) -> Any:
+    """As JSON, with its tensors moved to ``tensors``."""
+
+    def pack(inner: Any) -> Any:
+        return _pack(inner, tensors, storages)
+
+    if isinstance(value, Tensor):
+        storage = value.untyped_storage().data_ptr() if value.layout == torch.strided else 0
+        # safetensors refuses tensors that share memory, as tied weights do.
+        tensors[key := str(len(tensors))] = value.clone() if storage in storages else value
+        storages.add(storage)
+        return {"tensor": key}
+    if isinstance(value, Mapping):
+        return {"dict": [[pack(key), pack(entry)] for key, entry in value.items()]}
+    if isinstance(value, tuple):
+        return {"tuple": list(map(pack, value))}
+    if isinstance(value, list):
+        return list(map(pack, value))
+    if isinstance(value, np.generic | os.PathLike):
+        return value.item() if isinstance(value, np.generic) else os.fspath(value)
+    if value is None or isinstance(value, str | int | float):
+        return value
+    raise SessgnnError(
+        f"A state_dict holds a {type(value).__name__}, which a checkpoint cannot keep. It takes "
+        "tensors, numbers and text, in lists, tuples and dicts."
+    )
+
+
+def _unpack(value: Any, tensors: Tensors) -> Any:
+    if isinstance(value, list):
+        return [_unpack(entry, tensors) for entry in value]
+    if not isinstance(value, dict):
+        return value
+    if "tensor" in value:
+        return tensors[value["tensor"]]
+    ((kind, entries),) = value.items()
+    return {"dict": dict, "tuple": tuple}[kind](_unpack(entries, tensors))
+
+
+def _state_of_format_1(record: dict[str, Any], tensors: Tensors) -> dict[str, Any]:
+    parts: dict[str, Tensors] = defaultdict(dict)
+    for key, tensor in tensors.items():
+        part, _, name = key.partition("/")
+        parts[part][name] = tensor
+    moments: dict[int, Tensors] = defaultdict(dict)
+    for key, tensor in parts["optimizer"].items():
+        number, name = key.split(".")
+        moments[int(number)][name] = tensor
+    trainer = {
+        "state_dict": {f"model.{name}": tensor for name, tensor in parts["weights"].items()},
+        "optimizer_states": [{"state": dict(moments)}],
+        "lr_schedulers": [],
+        "pytorch-lightning_version": "2.6.0",
+    }
+    best = parts["weights" if record["best_is_latest"] else "best"]
+    return {"best": best, "best_ranks": tensors.get("best_ranks"), "trainer": trainer}

@@ -1,57 +1,76 @@
-"""Builds the objective from the config groups ``loss`` and ``aux``."""
+"""The config groups ``loss`` and ``aux``."""
 
 import math
 from collections.abc import Mapping
-from pkgutil import resolve_name
+from dataclasses import dataclass
 from typing import Any
 
 from pydantic import NonNegativeFloat, PositiveInt
 from torch.nn import Module
 
 from sessgnn.errors import SessgnnError
-from sessgnn.losses import Objective, SampledSoftmaxLoss
+from sessgnn.info import DatasetInfo
+from sessgnn.losses import Objective
+from sessgnn.models.initialization import constructing, draw_empty_weights
 from sessgnn.options import build
+from sessgnn.parts import Part
+
+_CONTEXT = ("num_items", "info", "dim")
 
 
-def build_objective(
-    loss: Mapping[str, Any], aux: Mapping[str, Any], num_items: int, processes: int
-) -> Objective:
+@dataclass(frozen=True)
+class Losses:
     """In ``aux``, each mapping is a loss with a ``weight``; the other entries are settings."""
-    terms = {name: term for name, term in aux.items() if isinstance(term, Mapping)}
-    settings = {name: value for name, value in aux.items() if name not in terms}
-    auxiliary = {name: _build_term(term, f"aux.{name}") for name, term in terms.items()}
-    sessions = build(_sessions, settings, "aux")
-    options = dict(loss)
-    limit = build(_limit, {"sample_above": options.pop("sample_above", None)}, "loss")
-    main = _build_loss(options, "loss")
-    if limit is not None and num_items > limit:
-        main = SampledSoftmaxLoss()
-    return Objective(main, auxiliary, sessions and math.ceil(sessions / processes))
+
+    main: Part
+    auxiliary: dict[str, tuple[Part, dict[str, Any]]]
+    settings: dict[str, Any]
+
+    @classmethod
+    def of(cls, loss: Mapping[str, Any], aux: Mapping[str, Any]) -> "Losses":
+        if "_target_" in aux:
+            raise SessgnnError(
+                "Give each loss in 'aux' a name: `mine: {_target_: ..., weight: 1}`."
+            )
+        terms = {
+            name: Part.of(term, f"aux.{name}").without("weight")
+            for name, term in aux.items()
+            if isinstance(term, Mapping)
+        }
+        settings = {"sessions": None} | {k: v for k, v in aux.items() if k not in terms}
+        return cls(Part.of(loss, "loss"), terms, settings)
+
+    def nodes(self) -> dict[str, Any]:
+        terms = {name: part.node() | weight for name, (part, weight) in self.auxiliary.items()}
+        return {"loss": self.main.node(), "aux": self.settings | terms}
+
+    def check(self) -> None:
+        build(_sessions, self.settings, "aux")
+        self.main.check(*_CONTEXT)
+        for part, weight in self.auxiliary.values():
+            build(_weight, weight, part.group)
+            part.check(*_CONTEXT)
+
+    @property
+    def has_auxiliary(self) -> bool:
+        return any(weight["weight"] for _, weight in self.auxiliary.values())
+
+    def build(self, info: DatasetInfo, dim: int, processes: int = 1) -> Objective:
+        def make(part: Part) -> Module:
+            with constructing():
+                loss = part.build(num_items=info.num_items, info=info, dim=dim)
+            if not isinstance(loss, Module):
+                raise SessgnnError(f"'{part.group}' must be a torch.nn.Module.")
+            draw_empty_weights(loss)
+            return loss
+
+        main = make(self.main)
+        auxiliary = {name: (w["weight"], make(part)) for name, (part, w) in self.auxiliary.items()}
+        sessions = self.settings["sessions"]
+        return Objective(main, auxiliary, sessions and math.ceil(sessions / processes))
 
 
-def _build_term(config: Mapping[str, Any], group: str) -> tuple[float, Module]:
-    options = dict(config)
-    weight = build(_weight, {"weight": options.pop("weight", None)}, group)
-    return weight, _build_loss(options, group)
+def _sessions(sessions: PositiveInt | None) -> None: ...
 
 
-def _build_loss(config: Mapping[str, Any], group: str) -> Module:
-    options = dict(config)
-    target = options.pop("_target_", None)
-    try:
-        loss_class = resolve_name(str(target))
-    except (ImportError, AttributeError, ValueError) as error:
-        raise SessgnnError(f"Bad option '{group}._target_={target}': {error}.") from None
-    return build(loss_class, options, group)
-
-
-def _sessions(sessions: PositiveInt | None = None) -> int | None:
-    return sessions
-
-
-def _limit(sample_above: PositiveInt | None) -> int | None:
-    return sample_above
-
-
-def _weight(weight: NonNegativeFloat) -> float:
-    return weight
+def _weight(weight: NonNegativeFloat) -> None: ...

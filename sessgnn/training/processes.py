@@ -17,34 +17,33 @@ import torch
 import torch.distributed as dist
 from lightning.fabric.plugins.environments.lightning import find_free_network_port
 from lightning.pytorch.plugins.environments import LightningEnvironment
-from lightning.pytorch.strategies import DDPStrategy
-from torch import Tensor
 
 from sessgnn.errors import SessgnnError
 from sessgnn.runs import describe
+from sessgnn.training.distributed import SparseTableDDP
 
 _SECONDS_TO_EXIT = 10
 
 
 @dataclass(frozen=True)
-class Place:
-    """Where one process stands among those of a run. The default is a run's only process."""
+class World:
+    """One process's rank, and the world size of its run. The default is a run's only process."""
 
     rank: int = 0
     size: int = 1
-    per_machine: int = 1
+    local_size: int = 1
     address: str = "127.0.0.1"
     port: int = 0
 
     @classmethod
-    def under_torchrun(cls) -> "Place | None":
+    def under_torchrun(cls) -> "World | None":
         if not dist.is_torchelastic_launched():
             return None
-        rank, size, per_machine, port = (
+        rank, size, local_size, port = (
             int(os.environ[name])
             for name in ("RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE", "MASTER_PORT")
         )
-        return cls(rank, size, per_machine, os.environ["MASTER_ADDR"], port)
+        return cls(rank, size, local_size, os.environ["MASTER_ADDR"], port)
 
     def check_size(self, devices: int) -> None:
         if devices != self.size:
@@ -56,15 +55,15 @@ class Place:
         """Also keeps Lightning from finding other processes in a Slurm or MPI job."""
         if self.size == 1:
             return {"devices": 1, "plugins": [LightningEnvironment()]}
-        strategy = DDPStrategy(cluster_environment=_Started(self))
-        machines = self.size // self.per_machine
-        return {"devices": self.per_machine, "num_nodes": machines, "strategy": strategy}
+        strategy = SparseTableDDP(cluster_environment=_Started(self))
+        machines = self.size // self.local_size
+        return {"devices": self.local_size, "num_nodes": machines, "strategy": strategy}
 
 
 class _Started(LightningEnvironment):
-    def __init__(self, place: Place) -> None:
+    def __init__(self, world: World) -> None:
         super().__init__()
-        self.place = place
+        self.world = world
 
     @property
     def creates_processes_externally(self) -> bool:
@@ -72,34 +71,34 @@ class _Started(LightningEnvironment):
 
     @property
     def main_address(self) -> str:
-        return self.place.address
+        return self.world.address
 
     @property
     def main_port(self) -> int:
-        return self.place.port
+        return self.world.port
 
     def local_rank(self) -> int:
-        return self.place.rank % self.place.per_machine
+        return self.world.rank % self.world.local_size
 
     def node_rank(self) -> int:
-        return self.place.rank // self.place.per_machine
+        return self.world.rank // self.world.local_size
 
 
 @contextmanager
-def joined(size: int, helper: Callable[[Place], Any]) -> Iterator[Place]:
-    """Yields this process's place among ``size``. Unless torchrun has started the others, they are
+def joined(size: int, helper: Callable[[World], Any]) -> Iterator[World]:
+    """Yields this process's rank among ``size``. Unless torchrun has started the others, they are
     started here, each to call ``helper``, and this one is rank 0."""
     if size == 1:
-        yield Place()
+        yield World()
         return
-    given = Place.under_torchrun()
+    given = World.under_torchrun()
     with _own_process_group():
         if given is not None:
             given.check_size(size)
             yield given
         else:
-            with _helpers(size, helper) as place:
-                yield place
+            with _helpers(size, helper) as world:
+                yield world
 
 
 @contextmanager
@@ -117,15 +116,15 @@ def _own_process_group() -> Iterator[None]:
 
 
 @contextmanager
-def _helpers(size: int, helper: Callable[[Place], Any]) -> Iterator[Place]:
+def _helpers(size: int, helper: Callable[[World], Any]) -> Iterator[World]:
     context, port = multiprocessing.get_context("spawn"), find_free_network_port()
-    places = [Place(rank, size, size, port=port) for rank in range(size)]
+    worlds = [World(rank, size, size, port=port) for rank in range(size)]
     threads, work = max(torch.get_num_threads() // size, 1), pickle.dumps(helper)
     pipes, processes = [], []
     try:
-        for place in places[1:]:
+        for world in worlds[1:]:
             pipe, far_end = context.Pipe()
-            process = context.Process(target=_help, args=(place, threads, far_end))
+            process = context.Process(target=_help, args=(world, threads, far_end))
             process.start()
             far_end.close()
             pipes.append(pipe)
@@ -133,7 +132,7 @@ def _helpers(size: int, helper: Callable[[Place], Any]) -> Iterator[Place]:
         for pipe in pipes:
             _hand_over(pipe, work)
         torch.set_num_threads(threads)
-        yield places[0]
+        yield worlds[0]
         for process in processes:
             process.join(_SECONDS_TO_EXIT)
     except RuntimeError:  # All that this process sees of another's failure is a lost connection.
@@ -158,7 +157,7 @@ def _hand_over(pipe: Connection, work: bytes) -> None:
         ) from None
 
 
-def _help(place: Place, threads: int, pipe: Connection) -> None:
+def _help(world: World, threads: int, pipe: Connection) -> None:
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     torch.set_num_threads(threads)
     helper = pickle.loads(pipe.recv_bytes())  # From our own parent, never from a file.
@@ -166,7 +165,7 @@ def _help(place: Place, threads: int, pipe: Connection) -> None:
     try:
         with _own_process_group():
             try:
-                helper(place)
+                helper(world)
             except Exception as error:  # Sent before rank 0 sees the connection close.
                 pipe.send(describe(error))
     except KeyboardInterrupt:
@@ -178,29 +177,3 @@ def _exit_with_parent() -> None:
     assert parent is not None
     parent.join()
     os._exit(1)
-
-
-def average_gradient(table: Tensor) -> None:
-    """Over all processes. A sparse one travels as rows, since NCCL reduces no sparse tensor."""
-    gradient, size = table.grad, dist.get_world_size()
-    assert gradient is not None
-    if not gradient.is_sparse:
-        dist.all_reduce(gradient.div_(size))
-        return
-    gradient = gradient.coalesce()
-    rows, values = gradient.indices()[0], gradient.values() / size
-    longest = rows.new_tensor(rows.numel())
-    dist.all_reduce(longest, dist.ReduceOp.MAX)
-    # Filled up with zeros for a row that is there anyway, so that no other row takes a step.
-    missing = int(longest) - rows.numel()
-    rows = torch.cat([rows, rows[:1].expand(missing)])
-    values = torch.cat([values, values.new_zeros(missing, values.size(1))])
-    table.grad = torch.sparse_coo_tensor(
-        _gathered(rows).unsqueeze(0), _gathered(values), table.shape, check_invariants=False
-    )
-
-
-def _gathered(part: Tensor) -> Tensor:
-    parts = [torch.empty_like(part) for _ in range(dist.get_world_size())]
-    dist.all_gather(parts, part)
-    return torch.cat(parts)

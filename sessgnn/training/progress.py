@@ -15,9 +15,8 @@ class RunProgress(Callback):
     Lightning's own bars know only the current epoch's time.
     """
 
-    def __init__(self, history: list[Epoch], steps: int) -> None:
-        self._total = steps
-        self.history = history
+    def __init__(self, total_steps: int) -> None:
+        self._total = total_steps
         console = Console(stderr=True, highlight=False, markup=False, soft_wrap=True)
         self._bar = Progress(
             TextColumn("Epoch {task.fields[epoch]}"),
@@ -32,15 +31,19 @@ class RunProgress(Callback):
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self._task = self._bar.add_task("", total=self._total, epoch=1, left="?")
-        self._started = perf_counter()
+        self._trainer, self._first_step, self._started = (
+            trainer,
+            trainer.global_step,
+            perf_counter(),
+        )
         self._bar.start()
 
     def on_train_batch_end(self, trainer: Trainer, *args: Any, **kwargs: Any) -> None:
-        epoch, left = len(self.history) + 1, self._time_left(trainer)
+        epoch, left = trainer.current_epoch + 1, self._time_left(trainer)
         self._bar.update(self._task, completed=trainer.global_step, epoch=epoch, left=left)
 
-    def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        epoch = self.history[-1]
+    def show(self, epoch: Epoch) -> None:
+        trainer = self._trainer
         parts = [
             *(f"{name} {value:.4f}" for name, value in epoch.train.items()),
             f"{epoch.examples / epoch.seconds:,.0f} examples/s",
@@ -48,9 +51,8 @@ class RunProgress(Callback):
         if epoch.valid:
             hit_rate, mrr = (100 * epoch.valid[name] for name in ("hr@20", "mrr@20"))
             parts.append(f"valid HR@20 {hit_rate:.2f}, MRR@20 {mrr:.2f}")
-        parts.append(
-            "stopping early" if trainer.should_stop else f"{self._time_left(trainer)} left"
-        )
+        is_early = trainer.should_stop and trainer.global_step < self._total
+        parts.append("stopping early" if is_early else f"{self._time_left(trainer)} left")
         self._bar.console.print(f"Epoch {epoch.epoch}: " + ", ".join(parts))
 
     def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
@@ -60,5 +62,5 @@ class RunProgress(Callback):
         self._bar.stop()
 
     def _time_left(self, trainer: Trainer) -> timedelta:
-        per_step = (perf_counter() - self._started) / trainer.global_step
+        per_step = (perf_counter() - self._started) / max(trainer.global_step - self._first_step, 1)
         return timedelta(seconds=round(per_step * (self._total - trainer.global_step)))

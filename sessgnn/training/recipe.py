@@ -1,45 +1,51 @@
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
 import torch
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from lightning import Callback
+from pydantic import Field, PositiveFloat, PositiveInt
 from torch.distributed import is_torchelastic_launched
-from torch.nn import Parameter
 
 from sessgnn.compute import Accelerator, has_native_bf16, pick_device
 from sessgnn.data import ProtocolSettings
 from sessgnn.errors import SessgnnError
 from sessgnn.evaluation import METRIC_NAMES
-from sessgnn.losses import BinaryLoss, Objective, SampledSoftmaxLoss
-from sessgnn.models import build_model, network_of
-from sessgnn.options import build, look_up
-from sessgnn.training.objective import build_objective
-from sessgnn.training.optimizers import RowAdam
-from sessgnn.training.schedules import SCHEDULES, Schedule, Share
+from sessgnn.info import DatasetInfo
+from sessgnn.losses import Objective
+from sessgnn.models import Model, build_model
+from sessgnn.models.registry import (
+    ADD_ONS,
+    add_on_part,
+    check_model_options,
+    is_packaged,
+    model_part,
+)
+from sessgnn.options import build
+from sessgnn.parts import TARGET, Part, name_of, targets_in
+from sessgnn.runs import Config
+from sessgnn.training.objective import Losses
+from sessgnn.training.optimization import Optimization
+from sessgnn.training.schedules import Share
 
 _AUTO_STEPS_PER_EPOCH = 200
 
 
-@dataclass(frozen=True)
-class OptimizerSettings:
-    name: Literal["adam", "adamw"]
-    lr: PositiveFloat
-    weight_decay: NonNegativeFloat
-    schedule: dict[str, Any]
+def with_defaults(config: Config) -> Config:
+    """With every argument of every part, those that the config leaves out from its signature."""
+    complete = {**config, "model": model_part(config.get("model", {})).node()}
+    complete |= {key: add_on_part(config[key], key).node() for key in ADD_ONS if config.get(key)}
+    complete |= Losses.of(config.get("loss", {}), config.get("aux", {})).nodes()
+    complete["optimizer"] = Optimization.of(config.get("optimizer", {})).node()
+    complete["callbacks"] = {name: part.node() for name, part in _callbacks(config).items()}
+    return complete
 
-    def build(self, parameters: Iterable[Parameter]) -> torch.optim.Optimizer:
-        return RowAdam(
-            parameters,
-            lr=self.lr,
-            weight_decay=self.weight_decay,
-            decoupled_weight_decay=self.name == "adamw",
-            fused=True,
-        )
 
-    def build_schedule(self) -> Schedule:
-        schedule_class, options = look_up(SCHEDULES, self.schedule, "optimizer.schedule")
-        return build(schedule_class, options, "optimizer.schedule")
+def _callbacks(config: Mapping[str, Any]) -> dict[str, Part]:
+    nodes = config.get("callbacks") or {}
+    if TARGET in nodes:
+        raise SessgnnError("Give each of 'callbacks' a name: `mine: {_target_: ...}`.")
+    return {name: Part.of(node, f"callbacks.{name}") for name, node in nodes.items() if node}
 
 
 @dataclass(frozen=True)
@@ -48,6 +54,9 @@ class TrainerSettings:
     devices: Annotated[int, Field(ge=1, le=1024)]
     max_epochs: PositiveInt
     max_steps: PositiveInt | None
+    accumulate_grad_batches: PositiveInt
+    gradient_clip_val: PositiveFloat | None
+    gradient_clip_algorithm: Literal["norm", "value"]
     shuffle: Share
     monitor: str
     patience: PositiveInt | None
@@ -71,30 +80,26 @@ class Recipe:
     model: dict[str, Any]
     loss: dict[str, Any]
     aux: dict[str, Any]
-    optimizer: OptimizerSettings
+    optimizer: dict[str, Any]
+    callbacks: dict[str, Any]
     trainer: TrainerSettings
     protocol: ProtocolSettings
 
     @classmethod
-    def from_config(cls, config: Mapping[str, Any]) -> "Recipe":
+    def from_config(cls, config: Config) -> "Recipe":
         """Checks all options but those of ``data`` and ``logger``, before any data is read."""
-        groups = {
-            "optimizer": OptimizerSettings,
-            "trainer": TrainerSettings,
-            "protocol": ProtocolSettings,
-        }
-        settings: dict[str, Any] = {
-            key: build(group, config[key], key) for key, group in groups.items() if key in config
-        }
-        options = {key: value for key, value in config.items() if key not in ("data", "logger")}
-        # These two are saved with the model, among its arguments.
-        parts = {key: part for key in ("head", "blend") if (part := options.pop(key, None))}
-        if parts:
-            options["model"] = {**options.get("model", {}), **parts}
-        recipe = build(cls, {**options, **settings})
-        recipe._check_combination()
-        recipe.optimizer.build_schedule()
+        options = {k: v for k, v in with_defaults(config).items() if k not in ("data", "logger")}
+        for key, group in {"trainer": TrainerSettings, "protocol": ProtocolSettings}.items():
+            options[key] = build(group, options.get(key, {}), key)
+        options["model"] = cls.model_of(options)
+        recipe = build(cls, {key: value for key, value in options.items() if key not in ADD_ONS})
+        recipe._check_parts()
         return recipe
+
+    @staticmethod
+    def model_of(config: Config) -> Config:
+        """The node ``model`` with its add-ons, as it is built and saved."""
+        return config["model"] | {key: config[key] for key in ADD_ONS if config.get(key)}
 
     @property
     def device(self) -> torch.device:
@@ -110,14 +115,41 @@ class Recipe:
     def precision_used(self) -> str:
         return "bf16" if self.uses_bf16 else "fp32"
 
+    @property
+    def is_packaged(self) -> bool:
+        """Whether the model and the losses are all ours, and so can be built with no data."""
+        losses = targets_in([self.loss, self.aux])
+        return is_packaged(self.model) and all(t.startswith("sessgnn.") for t in losses)
+
     def batch_size_for(self, examples: int) -> int:
         """``auto`` gives a small log smaller batches, or its few epochs would be too few steps."""
         if self.batch_size != "auto":
             return self.batch_size
         return min(max(examples // _AUTO_STEPS_PER_EPOCH, 16), 1024)
 
-    def build_objective(self, num_items: int = 1) -> Objective:
-        return build_objective(self.loss, self.aux, num_items, self.trainer.devices)
+    def build(self, info: DatasetInfo) -> tuple[Model, Objective | None]:
+        """The model and, if it is neural, its losses. Raises unless they go together."""
+        model, losses = build_model(self.model, info), Losses.of(self.loss, self.aux)
+        name, network, devices = name_of(self.model), model.trainable(), self.trainer.devices
+        if network is None:
+            if devices > 1 or losses.has_auxiliary:
+                setting = f"trainer.devices={devices}" if devices > 1 else "losses in 'aux'"
+                raise SessgnnError(f"{name} is not neural, so it takes no {setting}.")
+            return model, None
+        objective = losses.build(info, network.dim, devices)
+        try:
+            objective.check(network)
+        except ValueError as error:
+            raise SessgnnError(f"{name} cannot be trained this way: {error}.") from None
+        if self.batch_size != "auto" and self.batch_size < devices:
+            raise SessgnnError(
+                f"batch_size={self.batch_size} is shared by all processes, so it must be at least "
+                f"trainer.devices={devices}."
+            )
+        return model, objective
+
+    def build_callbacks(self) -> list[Callback]:
+        return [part.build() for part in _callbacks(vars(self)).values()]
 
     def check_hardware(self) -> None:
         """Apart from the other checks, since a sweep may be launched from another machine."""
@@ -125,22 +157,12 @@ class Recipe:
         if self.device.type == "cuda" and wanted > found and not is_torchelastic_launched():
             raise SessgnnError(f"trainer.devices={wanted}, but torch finds {found} CUDA device(s).")
 
-    def _check_combination(self) -> None:
-        with torch.device("meta"):
-            network = network_of(build_model(self.model, num_items=1))
-        name, objective, devices = self.model["name"], self.build_objective(), self.trainer.devices
-        if objective.weights and not (network and network.has_views):
-            raise SessgnnError(f"The losses in 'aux' need two views, which {name} lacks.")
-        if network is None:
-            if devices > 1:
-                raise SessgnnError(f"{name} only counts, so it takes no trainer.devices={devices}.")
-            return
-        if isinstance(objective.main, SampledSoftmaxLoss) and not network.takes_samples:
-            raise SessgnnError(f"{name} cannot score a sample of the items. Use loss=softmax.")
-        if isinstance(objective.main, BinaryLoss) and network.has_interaction:
-            raise SessgnnError(f"{name} cannot take loss=binary. Use a softmax.")
-        if self.batch_size != "auto" and self.batch_size < devices:
-            raise SessgnnError(
-                f"batch_size={self.batch_size} is shared by all processes, so it must be at least "
-                f"trainer.devices={devices}."
-            )
+    def _check_parts(self) -> None:
+        check_model_options(self.model)
+        Losses.of(self.loss, self.aux).check()
+        Optimization.of(self.optimizer).check(bool(self.protocol.valid_fraction))
+        for part in _callbacks(vars(self)).values():
+            part.check()
+        if self.is_packaged:  # A user's constructor may need the real data.
+            with torch.device("meta"):
+                self.build(DatasetInfo.of_size(1))

@@ -53,7 +53,7 @@ class Tracker:
 
     def __init__(self, config: Mapping[str, Any]) -> None:
         self._make: Callable[[Path], Logger] | None = None
-        self._logger: Logger | None = None
+        self.logger: Logger | None = None
         if not config:
             return
         make, options = look_up(_LOGGERS, config, "logger")
@@ -68,7 +68,7 @@ class Tracker:
             yield
             return
         logger, status = self._make(folder), "failed"
-        self._logger = logger
+        self.logger = logger
         try:
             logger.log_hyperparams(flatten({k: v for k, v in config.items() if k != "logger"}))
             yield
@@ -83,12 +83,12 @@ class Tracker:
         self.log({"train": epoch.train | rate, "valid": epoch.valid}, epoch.epoch)
 
     def log(self, groups: Mapping[str, Mapping[str, float]], epoch: int) -> None:
-        if self._logger is not None:
+        if self.logger is not None:
             # MLflow allows no "@" in a name.
             values = {
                 f"{group}/{name.replace('@', '_at_')}": value
                 for group, metrics in groups.items()
                 for name, value in metrics.items()
             }
-            self._logger.log_metrics(values, step=epoch)
-            self._logger.save()
+            self.logger.log_metrics(values, step=epoch)
+            self.logger.save()

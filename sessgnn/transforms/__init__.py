@@ -1,5 +1,6 @@
-"""Sessions to graphs. Needs only torch and PyG."""
+"""Sessions to graphs, and to augmented sessions. Needs only torch and PyG."""
 
+from sessgnn.transforms.augmentations import CropClicks, MaskClicks, ReorderClicks
 from sessgnn.transforms.history import History
 from sessgnn.transforms.session_data import SessionData
 from sessgnn.transforms.to_click_sequence import ToClickSequence
@@ -12,7 +13,10 @@ from sessgnn.transforms.to_session_graph import ToSessionGraph
 from sessgnn.transforms.to_star_graph import ToStarGraph
 
 __all__ = [
+    "CropClicks",
     "History",
+    "MaskClicks",
+    "ReorderClicks",
     "SessionData",
     "ToClickSequence",
     "ToHypergraph",

@@ -29,8 +29,13 @@ def clicks_and_length(data: Data) -> tuple[Tensor, Tensor]:
 def latest_clicks(clicks: Tensor, length: Tensor, max_length: int | None) -> tuple[Tensor, Tensor]:
     """Up to so many last clicks of each session, and their number."""
     count = length if max_length is None else length.clamp(max=max_length)
-    skipped = (length - count).cumsum(0).repeat_interleave(count)
-    return clicks[torch.arange(skipped.numel(), device=clicks.device) + skipped], count
+    return clicks[ranges(length.cumsum(0) - count, count)], count
+
+
+def ranges(start: Tensor, count: Tensor) -> Tensor:
+    """``count[b]`` consecutive indices from each ``start[b]``, laid end to end."""
+    shift = (start + count - count.cumsum(0)).repeat_interleave(count)
+    return torch.arange(shift.numel(), device=shift.device) + shift
 
 
 def item_nodes(clicks: Tensor, num_items: int | None = None) -> tuple[Tensor, Tensor]:
@@ -44,7 +49,7 @@ def item_nodes(clicks: Tensor, num_items: int | None = None) -> tuple[Tensor, Te
 
 
 def unique_pairs(first: Tensor, second: Tensor, bound: int) -> tuple[Tensor, Tensor]:
-    """The distinct pairs ``[2, P]``, sorted, and each input's place among them; second < bound."""
+    """The distinct pairs ``[2, P]``, sorted, and each input's index among them; second < bound."""
     keys, inverse = (first * bound + second).unique(return_inverse=True)
     return torch.stack([keys // bound, keys % bound]), inverse
 
@@ -69,7 +74,7 @@ def transitions(node: Tensor, session: Tensor, num_nodes: int) -> tuple[Tensor, 
 
 
 def pairs_within(group: Tensor) -> Tensor:
-    """``[2, P]`` Every two places that hold the same group, a place with itself included."""
+    """``[2, P]`` Every two indices that hold the same group, an index with itself included."""
     size = group.bincount()
     partners = size[group]
     second = torch.repeat_interleave(partners)

@@ -1,7 +1,7 @@
 from torch_geometric.data import Data
 from torch_geometric.transforms import BaseTransform
 
-from sessgnn.transforms.indexing import clicks_and_length, latest_clicks
+from sessgnn.transforms.indexing import latest_clicks
 from sessgnn.transforms.session_data import SessionData
 
 
@@ -10,7 +10,7 @@ class ToClickSequence(BaseTransform):
     their item ids and ``click_count`` their number.
 
     ``Data(clicks=...)`` is one session, and ``Data(clicks=..., length=...)`` is several, laid end
-    to end. Other attributes, such as ``y``, are carried over.
+    to end. Other attributes, such as ``y`` and click columns, are carried over.
 
     Args:
         max_length: How many latest clicks to take. ``clicks`` stays whole.
@@ -22,9 +22,8 @@ class ToClickSequence(BaseTransform):
         self.max_length = max_length
 
     def forward(self, data: Data) -> SessionData:
-        clicks, length = clicks_and_length(data)
-        sequence = SessionData.from_dict(data.to_dict())
-        sequence.length = length
+        sequence = SessionData.of(data)
+        clicks, length = sequence.clicks, sequence.length
         sequence.x, sequence.click_count = latest_clicks(clicks, length, self.max_length)
         return sequence
 

@@ -8,7 +8,7 @@ import torch
 import sessgnn
 from sessgnn.cli import main
 from sessgnn.data.synthetic import Synthetic
-from tests.helpers import TINY_RECIPE
+from tests.helpers import REPOSITORY, TINY_RECIPE
 
 
 def made_up_clicks(num_items, num_sessions):
@@ -41,6 +41,17 @@ def test_frames_files_and_the_command_line_agree(tmp_path):
     for source in (clicks, pd.DataFrame(clicks.to_dict(as_series=False)), tmp_path / "clicks.csv"):
         fitted = sessgnn.fit(source, session_col="visit", item_col="sku", overrides=TINY_RECIPE)
         assert fitted.metrics["test"] == expected
+
+
+@pytest.mark.parametrize("path", sorted(REPOSITORY.glob("conf/experiment/*")), ids=lambda p: p.stem)
+def test_an_experiment_is_the_commands_run(path, tmp_path):
+    made_up_clicks(30, 100).write_csv(file := tmp_path / "clicks.csv")
+    options = [f"experiment={path.stem}", "trainer.max_steps=3"]
+    main(["train", "data=file", f"data.path={file}", *options, f"hydra.run.dir={tmp_path}/command"])
+    sessgnn.fit(file, overrides=options).save(tmp_path / "python")
+    for name in ("model.json", "weights.safetensors"):
+        ours, theirs = (tmp_path / folder / name for folder in ("python", "command/model"))
+        assert ours.read_bytes() == theirs.read_bytes()
 
 
 def test_refitting_on_every_click():

@@ -10,7 +10,7 @@ from sessgnn.cli import main
 from sessgnn.data import ClickLog, build_source
 from sessgnn.data.synthetic import Synthetic
 from sessgnn.evaluation import METRIC_NAMES
-from sessgnn.models.item_views import ITEM_VIEWS
+from sessgnn.models.item_views import ITEM_LAYERS
 from sessgnn.training import Recipe
 from tests.helpers import REPOSITORY, TINY, TINY_DATA, TINY_RECIPE, error_of, read, run_python
 
@@ -57,7 +57,7 @@ def test_a_seed_gives_the_same_model_alone_and_third_in_a_sweep(tiny_run, tmp_pa
         ("+model.hiden_dim=8", "model.hiden_dim"),
         ("+model.ssl_weight=0.1", "model.ssl_weight"),
         ("aux.contrast.weight=1", "aux.contrast.weight"),
-        ("aux=cotrec", "'aux' need two views"),
+        ("aux=cotrec", "needs a session view"),
         ("model=cotrec aux.contrast.weight=-1", "aux.contrast.weight"),
         ("model=cotrec aux.contrast.temperature=0", "temperature"),
         ("model=cotrec +aux.divergence.epsilom=1", "aux.divergence.epsilom"),
@@ -72,6 +72,13 @@ def test_a_seed_gives_the_same_model_alone_and_third_in_a_sweep(tiny_run, tmp_pa
         ("model.highway=maybe", "model.highway"),
         ("model.scale=nan", "model.scale"),
         ("+model.num_items=5", "model.num_items"),
+        ("model=narm model/layer=ggnn", "takes no model/layer"),
+        ("model=pop aux=contrastive", "is not neural"),
+        ("head.hidden=8", "head.hidden"),
+        ("model=custom", "names nothing"),
+        ("model._target_=nowhere.Model", "No module named 'nowhere'"),
+        ("trainer.gradient_clip_val=-1", "trainer.gradient_clip_val"),
+        ("optimizer.schedule.warmup=2", "optimizer.schedule.warmup"),
         ("model/layer=ggnn +model.layer.gate_sigmoid=true", "model.layer.gate_sigmoid"),
         ("model/layer=self_attention model.layer.heads=7", "heads=7"),
         ("+loss.smoothing=0.1", "loss.smoothing"),
@@ -90,12 +97,12 @@ def test_a_seed_gives_the_same_model_alone_and_third_in_a_sweep(tiny_run, tmp_pa
         ("trainer=3", "Config group override"),
         ("model=srgnn +aux.contrast.weight=1", "aux.contrast"),
         ("model=srgnn +model.normalize_layers=true", "model.normalize_layers"),
-        ("model=pop head=repeat", "only counts"),
-        ("model=pop trainer.devices=2", "only counts"),
+        ("model=pop head=repeat", "is not neural"),
+        ("model=pop trainer.devices=2", "is not neural"),
         ("trainer.devices=4 batch_size=2", "at least trainer.devices=4"),
         ("model=tagnn loss=binary", "loss=binary"),
         ("head=repeat +head.widht=3", "head.widht"),
-        ("blend=stan blend.name=narm", "blend.name=narm"),
+        ("blend.name=narm blend.weight=1 blend.floor=1", "non-neural baseline, such as stan"),
         ("blend=stan blend.weight=-1", "blend.weight"),
         ("loss=sampled_softmax loss.negatives=0", "negatives"),
         ("+logger.project=x", "logger.project"),
@@ -109,12 +116,15 @@ def test_a_bad_option_is_named_before_data_loads(override, named, tmp_path, monk
 
 def choices_that_select(path):
     group = path.parent.relative_to(CONF).as_posix()
+    if group == "tuned/blend":
+        return "experiment={} blend={} data={}".format(*path.stem.split("_"))
     if group.startswith("tuned/"):
+        cotrec = " model=cotrec" * (group == "tuned/aux")
         (data,) = (p.stem for p in CONF.glob("data/*.yaml") if path.stem.endswith(f"_{p.stem}"))
-        return f"{path.parent.name}={path.stem.removesuffix(f'_{data}')} data={data}"
+        return f"{path.parent.name}={path.stem.removesuffix(f'_{data}')} data={data}{cotrec}"
     if path.stem == "custom":
         return "model=custom model.name=stamp"
-    two_views = group in ("aux", "ablation") or path.stem in ITEM_VIEWS
+    two_views = group in ("aux", "ablation") or path.stem.removesuffix("_code") in ITEM_LAYERS
     return f"{group}={path.stem}" + (" model=cotrec" if two_views else "")
 
 
@@ -133,6 +143,12 @@ def test_every_packaged_config_is_valid_and_takes_effect(path):
         assert OmegaConf.merge(config, OmegaConf.load(path)) == config
     assert build_source(config.pop("data")).name
     assert Recipe.from_config(config).batch_size == config["batch_size"]
+
+
+def test_cfg_job_shows_every_default(capsys):
+    main(["train", "model=niser", "--cfg", "job", "model.dim=8"])
+    shown = OmegaConf.create(capsys.readouterr().out)
+    assert (shown.model.dim, shown.model.scale, shown.model.layer.name) == (8, 12.0, "ggnn")
 
 
 def test_a_finished_run_is_never_overwritten(tiny_run):

@@ -6,6 +6,7 @@ import torch
 
 from sessgnn import Recommender
 from sessgnn.cli import main
+from sessgnn.info import DatasetInfo
 from sessgnn.models import build_model
 from sessgnn.recommender import TrainedModel
 
@@ -18,7 +19,8 @@ def recommender(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("sessgnn.cli.recommend._ROWS_AT_A_TIME", 18)
     config = {"name": "sgnn_hn", "dim": 8}
-    TrainedModel(build_model(config, 5), config, IDS, torch.arange(5), {}).save(tmp_path / "model")
+    info = DatasetInfo(IDS, torch.arange(5))
+    TrainedModel(build_model(config, info), config, info, {}).save(tmp_path / "model")
     (tmp_path / "in.csv").write_text("who;item;ts\n@x;7;2\n@x;007;1\n01;new;3\n01;;4\nz;-5;5\n")
     return Recommender.load("model")
 

@@ -10,13 +10,13 @@ from sessgnn.data import ClickLog
 from sessgnn.data.synthetic import Synthetic
 from sessgnn.errors import SessgnnError
 from sessgnn.recommender import Recommender
-from sessgnn.training.checkpoint import Checkpoint
 from tests.helpers import (
     REPOSITORY,
     SHORT,
     TINY,
     TINY_DATA,
     error_of,
+    interrupt_after_an_epoch,
     outcome,
     read,
     run_python,
@@ -29,18 +29,6 @@ STEPS_PER_EPOCH = 16
 def kill_at(points, *arguments):
     """Returns the points that were never reached."""
     return run_python(Path(__file__).with_name("killed.py"), ",".join(points), *arguments).split()
-
-
-def interrupt_after_an_epoch(monkeypatch, *arguments):
-    save = Checkpoint.save
-
-    def save_and_fail(*inputs):
-        save(*inputs)
-        raise SessgnnError("stop")
-
-    with monkeypatch.context() as patch:
-        patch.setattr(Checkpoint, "save", save_and_fail)
-        assert error_of(*arguments).endswith("stop")
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from sessgnn.compute import BufferPool, dropout, gather_rows, has_native_bf16, inner_products
+from sessgnn.compute import BufferPool, dropout, has_native_bf16, inner_products, split_table
 from sessgnn.losses import Encoding, SoftmaxLoss
 
 CPU = torch.device("cpu")
@@ -21,7 +21,8 @@ def test_pool_reuses_memory_only_once_every_view_is_gone():
 
 def test_a_step_never_copies_the_tables_gradient():
     table, loss = torch.randn(50, 4, requires_grad=True), SoftmaxLoss()
-    rows, items = gather_rows(table, torch.tensor([3, 3, 7]))
+    for_rows, items = split_table(table)
+    rows = torch.nn.functional.embedding(torch.tensor([3, 3, 7]), for_rows, sparse=True)
     loss(Encoding(rows, items, "cosine"), torch.tensor([1, 2, 3])).backward()
     assert not table.grad.is_sparse
     assert not table.grad.untyped_storage().resizable()  # Lent by the pool, not torch's own.
@@ -39,7 +40,8 @@ def test_inner_products(rows, dim, columns, transposed):
 
 
 def test_bf16_is_not_native_on_a_plain_avx2_processor(monkeypatch):
-    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx2": True, "avx512_bf16": False})
+    without = {"avx2": True, "avx512_bf16": False}
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: without, raising=False)
     assert not has_native_bf16(CPU)
 
 

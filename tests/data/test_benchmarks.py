@@ -41,13 +41,13 @@ def test_published_counts(name, counts):
     assert [
         stats[k] for k in ("train_sessions", "train_examples", "test_examples", "items")
     ] == counts
-    item_ids, _ = log.popularity()
+    item_ids = log.info().item_ids
     assert [len(log.examples(split, item_ids)) for split in ("train", "test")] == counts[1:3]
 
 
 def test_yoochoose_keeps_its_unanswerable_examples():
     log = load_real("yoochoose1_64")
-    examples = log.examples("test", log.popularity()[0])
+    examples = log.examples("test", log.info().item_ids)
     assert (examples.target == -1).sum() == 412
     assert (examples.start == examples.end).sum() == 135
 

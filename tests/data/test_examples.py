@@ -18,7 +18,7 @@ def histories(data):
 @given(train=session_lists(8), test=session_lists(12), min_prefix=st.integers(1, 3))
 def test_examples_are_every_prefix_less_its_unknown_items(train, test, min_prefix):
     log = ClickLog.from_lists(train, test, min_prefix)
-    item_ids, counts = log.popularity()
+    item_ids, counts = log.info().item_ids, log.info().popularity
     clicks = [item for session in train for item in session]
     assert item_ids == [str(item) for item in dict.fromkeys(clicks)]
     assert counts.tolist() == [clicks.count(int(item)) for item in item_ids]
@@ -35,7 +35,7 @@ def test_holdout_takes_the_latest_sessions_and_their_items_out_of_training():
     log = ClickLog.from_lists([[1, 2], [2, 3, 1], [3, 4], [4, 5, 1]], [[1, 6]])
     held = log.hold_out(0.5)
     assert held.clicks["split"].to_list() == ["train"] * 5 + ["valid"] * 5 + ["test"] * 2
-    assert held.popularity()[0] == ["1", "2", "3"]
+    assert held.info().item_ids == ["1", "2", "3"]
     assert held.stats() == log.stats()
     with pytest.raises(SessgnnError, match="leaves none"):
         log.hold_out(0.9)
@@ -76,7 +76,7 @@ def test_low_shuffle_stays_near_time_order():
 def test_the_demo_is_seeded_and_popularity_cannot_learn_it():
     log, again = (build_source(compose_config()["data"]).load() for _ in range(2))
     assert log.stats() == again.stats()
-    item_ids, counts = log.popularity()
+    item_ids, counts = log.info().item_ids, log.info().popularity
     target = log.examples("test", item_ids).target
     hit_rate = ranking_metrics((counts >= counts[target, None]).sum(1))["hr@20"]
     assert hit_rate < 1.5 * 20 / len(item_ids)

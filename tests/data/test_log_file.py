@@ -351,8 +351,14 @@ def test_memory_grows_with_clicks_and_not_with_prefixes():
     log = LogFile().load_frame(
         pl.DataFrame({"session": 1, "item": pl.int_range(clicks, eager=True) % 9})
     )
-    examples = log.examples("train", log.popularity()[0])
-    assert sum(tensor.numel() for tensor in vars(examples).values()) < 4 * clicks
+    examples = log.examples("train", log.info().item_ids)
+    assert (
+        sum(
+            tensor.numel()
+            for tensor in (examples.clicks, examples.start, examples.end, examples.target)
+        )
+        < 4 * clicks
+    )
     assert (examples.end - examples.start).max() == MAX_HISTORY
 
 

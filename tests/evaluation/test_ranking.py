@@ -8,7 +8,6 @@ from sessgnn.data import Examples
 from sessgnn.errors import SessgnnError
 from sessgnn.evaluation import (
     MISS,
-    ModelScorer,
     rank_examples,
     rank_targets,
     ranking_metrics,
@@ -67,7 +66,7 @@ def test_a_nan_score_is_an_error(column):
 
 
 def test_batch_size_changes_nothing():
-    scorer = ModelScorer(SGNNHN(100, dim=8, dropout=0.5))
+    scorer = SGNNHN(100, dim=8, dropout=0.5).scorer()
     examples = Examples.from_sessions(torch.randint(100, (122,)), torch.tensor([6] * 20 + [2]))
     first, *others = (
         rank_examples(scorer, examples, torch.ones(100), size) for size in (1, 7, 100, 1000)
@@ -79,15 +78,15 @@ def test_batch_size_changes_nothing():
 
 def test_unknown_targets_miss_and_empty_histories_fall_back_on_popularity():
     examples = Examples.from_sessions(torch.tensor([0, -1, -1, 2, -1, 1]), torch.tensor([2, 2, 2]))
-    ranks = rank_examples(ModelScorer(SGNNHN(4, dim=4)), examples, torch.tensor([5, 9, 5, 1]))
+    ranks = rank_examples(SGNNHN(4, dim=4).scorer(), examples, torch.tensor([5, 9, 5, 1]))
     assert ranks.tolist() == [MISS, 3, 1]
 
 
 def test_scoring_is_fp32_under_autocast_and_leaves_the_mode_alone():
     model, sessions = SGNNHN(50, dim=8), as_data([[1, 2, 3]])
     with torch.autocast("cpu"):
-        inside = ModelScorer(model)(sessions)(slice(None))
-    assert_close(inside, ModelScorer(model)(sessions)(slice(None)), atol=0, rtol=0)
+        inside = model.scorer()(sessions)(slice(None))
+    assert_close(inside, model.scorer()(sessions)(slice(None)), atol=0, rtol=0)
     assert model.training
 
 

@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 
 import pytest
 import torch
@@ -9,15 +10,17 @@ from torch.testing import assert_close
 
 from benchmarks.plain import two_view as plain
 from sessgnn.losses import (
+    ContrastiveLoss,
     CoTrainingLoss,
     DivergenceLoss,
     Encoding,
     MaskingLoss,
     Objective,
     SoftmaxLoss,
-    Views,
 )
 from sessgnn.losses.divergence import perturbation
+from sessgnn.transforms import MaskClicks, ReorderClicks, SessionData
+from tests.helpers import as_data, session_lists
 
 
 def encoding(rows=7, num_items=300, dim=5):
@@ -25,8 +28,21 @@ def encoding(rows=7, num_items=300, dim=5):
     return Encoding(session, items, "cosine", 10.0)
 
 
-def views_of(item, session, masked=None):
-    return Views(item, session, torch.zeros(len(item.session), dtype=torch.long), masked)
+def views_of(item, session):
+    return replace(
+        item, views={"session": lambda _: session}, batch=as_data([[0]] * len(item.session))
+    )
+
+
+def counting_model(sessions):
+    """Encodes a session as its number of clicks on each of six items."""
+
+    def encoder(graph):
+        parts = graph.clicks.split(graph.length.tolist())
+        return Encoding(torch.stack([p.bincount(minlength=6) for p in parts]).float(), torch.eye(6))
+
+    batch = SessionData.of(as_data(sessions))
+    return replace(encoder(batch), batch=batch, transform=SessionData.of, encoder=encoder)
 
 
 @given(rows=st.integers(1, 20), num_items=st.integers(2, 400), wanted=st.integers(1, 12))
@@ -80,7 +96,7 @@ def test_divergence_in_bf16_is_close():
     results = []
     for bf16 in (False, True):
         with torch.autocast("cpu", enabled=bf16):
-            value = DivergenceLoss()(views_of(item, session), target)["loss"]
+            value = DivergenceLoss()(views_of(item, session), target)
         results.append(
             [value, *torch.autograd.grad(value, [item.session, session.session, item.items])]
         )
@@ -89,17 +105,53 @@ def test_divergence_in_bf16_is_close():
 
 
 def test_masking_loss_by_hand():
-    view = Encoding(torch.tensor([[2.0, 0], [0, 3.0]]), torch.ones(1, 2))
-    views = views_of(view, view, masked=lambda rate: view.session * rate)
-    assert MaskingLoss(temperature=0.5)(views, None)["loss"] == pytest.approx(
-        math.log1p(math.e**-2)
-    )
+    # Only the last clicks are left, so the cosines are 0.8 and 0, and 0 and 1.
+    encoding = counting_model([[2, 2, 2, 0, 0, 0, 0], [1]])
+    expected = (math.log1p(math.exp(-0.8 / 0.5)) + math.log1p(math.exp(-1 / 0.5))) / 2
+    assert MaskingLoss(rate=1.0, temperature=0.5)(encoding, None) == pytest.approx(expected)
+
+
+@given(sessions=session_lists(6))
+@pytest.mark.parametrize("keeps_all", [True, False])
+def test_the_contrast_equals_a_loop_over_pairs(sessions, keeps_all):
+    # Neither list leaves the encoding to chance.
+    augmentations = [ReorderClicks(1.0), MaskClicks(0.0)] if keeps_all else [MaskClicks(1.0)]
+    loss = ContrastiveLoss(6, augmentations, temperature=0.5)
+    seen = sessions if keeps_all else [session[-1:] for session in sessions]
+    z, size = loss.projection(counting_model(seen * 2).session), len(sessions)
+
+    def term(i, k):
+        return math.exp(F.cosine_similarity(z[i], z[k], dim=0).item() / 0.5)
+
+    losses = [
+        -math.log(term(i, (i + size) % len(z)) / sum(term(i, k) for k in range(len(z)) if k != i))
+        for i in range(len(z))
+    ]
+    found = loss(counting_model(sessions), None).item()
+    assert found == pytest.approx(sum(losses) / len(losses), abs=1e-4)
+
+
+def test_a_loss_may_return_a_tensor_or_a_dict_and_logged_names_never_clash():
+    class Logging(torch.nn.Module):
+        def forward(self, encoding, target):
+            return {"loss": torch.tensor([2.0]), "share": 0.5}
+
+    view, target = encoding(), torch.arange(7)
+    auxiliary = {"a": (0.5, Logging()), "b": (1.0, Logging()), "c": (1.0, SoftmaxLoss())}
+    terms, main = Objective(SoftmaxLoss(), auxiliary)(view, target), SoftmaxLoss()(view, target)
+    assert list(terms) == ["loss", "recommendation", "a", "share", "b", "b.share", "c"]
+    assert_close(terms["loss"], 2 * main + 3)
+    with pytest.raises(ValueError, match="one number"):
+        Objective(torch.nn.CosineSimilarity())(view.session, view.session)
 
 
 def test_a_weight_of_zero_builds_and_runs_nothing():
     def forbidden(_):
         raise AssertionError("the views were built")
 
-    view, target = Encoding(torch.randn(3, 4), torch.randn(9, 4), views=forbidden), torch.arange(3)
+    view, target = (
+        Encoding(torch.randn(3, 4), torch.randn(9, 4), views={"session": forbidden}),
+        torch.arange(3),
+    )
     objective = Objective(SoftmaxLoss(), {"divergence": (0.0, DivergenceLoss())})
     assert objective(view, target) == {"loss": SoftmaxLoss()(view, target)}

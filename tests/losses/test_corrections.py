@@ -47,6 +47,10 @@ def test_value_and_gradients(loss, reference, interacts, size, similarity, rows,
     logits = logits.index_put((row, item), value, accumulate=True) + interacts * interaction(
         vectors
     )
+    encoding = Encoding(session, items, similarity, 0.7, correction=correction, **extras)
+    assert_close(encoding.logits(), logits)
+    assert_close(encoding.logits(target), logits[:, target])
+    assert_close(encoding.first(2).logits(), logits[:2])
     results = [
         (y, *(g.to_dense() for g in torch.autograd.grad(y + 0 * other.sum(), inputs)))
         for y in (ours, reference(logits, target))
@@ -66,14 +70,14 @@ def sampler(negatives, popularity, power=0.5):
     negatives=st.integers(1, 50),
     power=st.floats(0, 1),
 )
-def test_chances_add_up_and_no_item_counts_twice(popularity, negatives, power):
+def test_probabilities_add_up_and_no_item_counts_twice(popularity, negatives, power):
     loss, certain = sampler(negatives, torch.tensor(popularity), power), torch.tensor([0, 0])
-    assert loss.chance.sum() == pytest.approx(min(negatives, len(popularity)), rel=1e-5)
+    assert loss.probability.sum() == pytest.approx(min(negatives, len(popularity)), rel=1e-5)
     sample = loss.draw(certain)
     counted = sample.items[sample.correction > -1e6].tolist()
     assert len(set(counted)) == len(counted)
-    assert (sample.items[sample.place(certain)] == 0).all()
-    assert (sample.correction[sample.place(certain)] == 0).all()
+    assert (sample.items[sample.index_of(certain)] == 0).all()
+    assert (sample.correction[sample.index_of(certain)] == 0).all()
 
 
 def test_the_denominator_is_unbiased():
@@ -88,6 +92,8 @@ def test_a_sample_of_everything_is_the_full_softmax():
     target = torch.tensor([5, 5, 89])
     sample = loss.draw(target)
     encoding = Encoding(session, items[sample.items], correction=sample.correction)
-    assert_close(loss(encoding, sample.place(target)), F.cross_entropy(session @ items.T, target))
+    assert_close(
+        loss(encoding, sample.index_of(target)), F.cross_entropy(session @ items.T, target)
+    )
     with pytest.raises(ValueError, match="draw"):
         loss(Encoding(session, items), target)

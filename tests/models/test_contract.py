@@ -2,17 +2,21 @@
 
 import re
 from dataclasses import replace
+from typing import Literal, get_args, get_origin
 
 import pytest
 import torch
 from torch.testing import assert_close
 
+from sessgnn import create_model
+from sessgnn.api import compose_config
 from sessgnn.data import ClickLog
-from sessgnn.evaluation import rank_examples, scorer_for
-from sessgnn.models import MODELS, build_model, network_of
+from sessgnn.evaluation import rank_examples
+from sessgnn.models import MODELS
+from sessgnn.options import Signature
 from sessgnn.recommender import Recommender, TrainedModel
-from sessgnn.training import fit
-from tests.helpers import NEURAL, as_data, observing, recipe_of
+from sessgnn.training import Recipe, fit
+from tests.helpers import NEURAL, as_data, model_of, objective_of, observing, recipe_of
 
 VARIANTS = [
     *(f"model={name}" for name in MODELS),
@@ -20,6 +24,9 @@ VARIANTS = [
     "model/layer=self_attention",
     "experiment=sgnn_hn_paper",
     "loss=binary",
+    "aux=contrastive",
+    "model=srgnn model.layer._target_=torch_geometric.nn.SAGEConv",
+    "model=cotrec model.layer._target_=torch_geometric.nn.GCNConv",
     "model=cotrec model/layer=hypergraph",
     "experiment=cotrec_paper",
     "experiment=dhcn_paper",
@@ -29,6 +36,7 @@ VARIANTS = [
     "model=fpmc loss=sampled_softmax",
     "model=cotrec head=repeat loss=sampled_softmax",
 ]
+PAPERS = [variant for variant in VARIANTS if variant.endswith("_paper")]
 COUNTING = [f"model={name}" for name in MODELS if name not in NEURAL]
 # They rank by the session's own items or by sets, and cannot tell what follows from what precedes.
 NO_TRANSITIONS = [f"model={name}" for name in ("pop", "spop", "recent", "itemknn", "vsknn", "stan")]
@@ -46,9 +54,9 @@ def test_the_docstring_names_its_paper_and_its_departures(name):
 
 @over()
 def test_scores_do_not_depend_on_the_rest_of_the_batch(variant):
-    model = build_model(recipe_of(*variant.split()).model, 60)
+    model = model_of(recipe_of(*variant.split()).model, 60)
     observing(model, 60)
-    scorer = scorer_for(model)
+    scorer = model.scorer()
     alone = scorer(as_data([[1, 2]]))(slice(None))[0]
     for neighbour in ([1, 2, 3], list(range(50))):
         beside = scorer(as_data([neighbour, [1, 2], neighbour]))(slice(None))[1]
@@ -58,25 +66,21 @@ def test_scores_do_not_depend_on_the_rest_of_the_batch(variant):
 @over(COUNTING)
 def test_every_parameter_learns(variant):
     recipe = recipe_of(*variant.split())
-    model = network_of(build_model(recipe.model, 60))
+    model = model_of(recipe.model, 60).trainable()
     observing(model, 60)
     encoding = model(model.transform(as_data([[1, 2, 3, 2, 1, 4], [4], [5, 6, 7]])))
     encoding = replace(encoding, correction=torch.zeros(60))
-    recipe.build_objective()(encoding, torch.tensor([7, 8, 9]))["loss"].backward()
+    objective_of(recipe, 60)(encoding, torch.tensor([7, 8, 9]))["loss"].backward()
     idle = [name for name, p in model.named_parameters() if p.grad is None or not p.grad.any()]
     assert idle == []
 
 
 @pytest.mark.parametrize(
     ("variant", "precision"),
-    [(variant, "fp32") for variant in VARIANTS if variant not in NO_TRANSITIONS]
+    [(variant, "fp32") for variant in VARIANTS if variant not in NO_TRANSITIONS + PAPERS]
     + [(variant, "bf16") for variant in ("model=sgnn_hn", "model=cotrec", "experiment=best")],
 )
 def test_memorises_twenty_transitions(variant, precision):
-    # One cycle. A hypergraph gives two items that only follow each other the same neighbours,
-    # and the default readout then fails to tell them apart.
-    transitions = [[item, (item + 7) % 20] for item in range(20)]
-    log = ClickLog.from_lists(transitions * 64, transitions)
     recipe = recipe_of(
         *variant.split(),
         f"precision={precision}",
@@ -85,12 +89,25 @@ def test_memorises_twenty_transitions(variant, precision):
         "trainer.max_epochs=5",
         "optimizer/schedule=constant",
     )
-    if recipe.model.get("values") == "inputs" and recipe.model["name"] != "gcegnn":
-        recipe.model["values"] = "positioned"  # The authors' readout cannot: see test_two_view.py.
+    assert ranks_on_a_cycle(recipe, 64) == [1] * 20
+
+
+@pytest.mark.parametrize("variant", PAPERS)
+def test_a_paper_experiment_learns_them_at_its_own_settings(variant):
+    recipe = Recipe.from_config(compose_config(variant, "protocol=full", "trainer.progress=false"))
+    # A readout that sums its inputs scores one click by a symmetric product: the item itself and
+    # the one before it can stand beside the one after. See test_two_view.py.
+    assert max(ranks_on_a_cycle(recipe, 100)) <= (3 if "values" in recipe.model else 1)
+
+
+def ranks_on_a_cycle(recipe, repeats):
+    # One cycle. A hypergraph gives two items that only follow each other the same neighbours,
+    # and the default readout then fails to tell them apart.
+    transitions = [[item, (item + 7) % 20] for item in range(20)]
+    log = ClickLog.from_lists(transitions * repeats, transitions)
     fitted = fit(recipe, log)
-    examples = log.examples("test", fitted.item_ids)
-    ranks = rank_examples(scorer_for(fitted.model), examples, fitted.popularity)
-    assert ranks.tolist() == [1] * 20
+    examples = log.examples("test", fitted.info.item_ids)
+    return rank_examples(fitted.model.scorer(), examples, fitted.info.popularity).tolist()
 
 
 @over()
@@ -99,9 +116,7 @@ def test_a_saved_model_recommends_the_same_with_no_data(variant, tmp_path):
     log = ClickLog.from_lists([[item % 15, item * item % 15] for item in range(129)], [[1, 2]])
     recipe = recipe_of(*variant.split(), "protocol=full")
     fitted = fit(recipe, log)
-    before = Recommender(
-        TrainedModel(fitted.model, recipe.model, fitted.item_ids, fitted.popularity, {})
-    )
+    before = Recommender(TrainedModel(fitted.model, recipe.model, fitted.info, {}))
     before.save(tmp_path / "saved")
     after = Recommender.load((tmp_path / "saved").rename(tmp_path / "moved"))
     assert after.recommend([3, 9, 3]) == before.recommend([3, 9, 3])
@@ -115,44 +130,109 @@ def test_a_seed_fixes_the_weights_whatever_the_test_sessions(variant):
         fit(recipe_of(*variant.split()), ClickLog.from_lists(train, test))
         for test in ([[1, 2]], [[99, 3, 98]] * 9)
     )
-    assert (first.item_ids, first.chosen.valid) == (second.item_ids, second.chosen.valid)
+    assert (first.info.item_ids, first.chosen.valid) == (second.info.item_ids, second.chosen.valid)
     assert_close(first.model.state_dict(), second.model.state_dict(), atol=0, rtol=0)
 
 
-def another(value):
-    if isinstance(value, bool):
-        return not value
-    return (2 if value != 2 else 1) if isinstance(value, int) else value / 2 + 0.03
+def other_values(name):
+    """Each option of a model with other values for it: every other choice, for one of text."""
+    for key, parameter in list(Signature(MODELS[name]).own.items())[1:]:
+        default = parameter.default
+        if key == "layer":
+            values = [{"_target_": "torch_geometric.nn.SAGEConv"}]
+        elif get_origin(parameter.annotation) is Literal:
+            values = [choice for choice in get_args(parameter.annotation) if choice != default]
+        elif isinstance(default, bool):
+            values = [not default]
+        else:
+            values = [
+                (2 if default != 2 else 1) if isinstance(default, int) else default / 2 + 0.03
+            ]
+        yield from (pytest.param(name, key, value, id=f"{name}.{key}={value}") for value in values)
 
 
-@pytest.mark.parametrize(
-    "name", [name for name in MODELS if name not in ("sgnn_hn", "cotrec", "dhcn")]
-)
-def test_every_option_changes_the_scores(name):
-    """The other three have tests of their own."""
-    config = recipe_of(f"model={name}").model
+OPTIONS = [option for name in MODELS for option in other_values(name)]
 
-    def scores(options):
+
+def test_only_three_baselines_have_no_option_to_test():
+    assert MODELS.keys() - {option.values[0] for option in OPTIONS} == {"pop", "spop", "recent"}
+
+
+@pytest.mark.parametrize(("name", "key", "value"), OPTIONS)
+def test_every_option_changes_the_scores(name, key, value):
+    def scores(**options):
         torch.manual_seed(0)
-        model = build_model(options, 60)
+        needed = {"num_layers": 2} if key == "share_layers" else {}
+        model = model_of({"name": name, **needed, **options}, 60)
         observing(model, 60)
         sessions = as_data([[1, 2, 3, 2, 9, 1, 4], [5, 6, 7]])
         if name not in NEURAL:
             return model(sessions).toarray().tolist()
-        return model(model.transform(sessions)).queries().tolist()
+        graph = model.transform(sessions)
+        graph.candidates = torch.arange(60) if key == "fanout" else None
+        return model(graph).logits().tolist()
 
-    usual = scores(config)
-    changed = {key: another(value) for key, value in config.items() if not isinstance(value, str)}
-    assert [key for key in changed if scores({**config, key: changed[key]}) == usual] == []
+    assert scores(**{key: value}) != scores() == scores()
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_the_class_and_its_config_give_the_same_model(name):
+    torch.manual_seed(0)
+    direct = MODELS[name](30)
+    torch.manual_seed(0)
+    configured = create_model(name, 30)
+    assert_close(direct.state_dict(), configured.state_dict(), atol=0, rtol=0, equal_nan=True)
+    assert (
+        compose_config(f"model={name}")["model"].items()
+        >= {
+            key: value
+            for key, value in Signature(MODELS[name]).defaults().items()
+            if key != "layer"
+        }.items()
+    )
 
 
 @over(COUNTING)
 def test_bf16_and_its_filler_sessions_change_little(variant):
-    model = network_of(build_model(recipe_of(*variant.split()).model, 60)).eval()
-    sessions = as_data(observing(model, 60))
-    exact = model(model.transform(sessions)).session_vectors()
-    with torch.autocast("cpu"):
-        rough = model(model.transform(sessions)).session_vectors()
-    rough.sum().backward()
-    assert all(p.grad is None or p.grad.isfinite().all() for p in model.parameters())
+    model = model_of(recipe_of(*variant.split()).model, 60).trainable()
+    sessions, direction, results = as_data(observing(model, 60)), torch.randn(16), []
+    for bf16 in (False, True):
+        torch.manual_seed(0)
+        with torch.autocast("cpu", enabled=bf16), pytest.MonkeyPatch.context() as patch:
+            patch.setattr("sessgnn.compute.dropout", lambda x, _: x)
+            vectors = model(model.transform(sessions)).session_vectors()
+        model.zero_grad()
+        (vectors @ direction).sum().backward()
+        gradients = {name: p.grad for name, p in model.named_parameters() if p.grad is not None}
+        results.append((vectors, gradients))
+    (exact, exact_gradients), (rough, rough_gradients) = results
     assert (rough - exact).norm() < 0.05 * exact.norm()
+    assert list(rough_gradients) == list(exact_gradients) != []
+    exact, rough = (torch.cat([g.flatten() for g in gs.values()]) for _, gs in results)
+    assert (rough - exact).norm() < 0.15 * exact.norm()
+
+
+@pytest.mark.parametrize("name", NEURAL)
+@pytest.mark.parametrize("loss", ["softmax", "sampled_softmax"])
+def test_auxiliary_losses_teach_every_neural_model(name, loss):
+    recipe = recipe_of(f"model={name}", f"loss={loss}", "aux=contrastive", "aux.sessions=3")
+    model, objective = model_of(recipe.model, 60), objective_of(recipe, 60)
+    observing(model, 60)
+    graph = model.transform(as_data([[1, 2, 3, 2, 1, 4], [4, 9], [5, 6, 7], [8]]))
+    graph.candidates = torch.arange(1, 12) if objective.samples else None
+    encoding = model(graph)
+    encoding = replace(encoding, correction=torch.zeros(len(encoding.items)))
+    objective(encoding, encoding.index_of(torch.tensor([7, 8, 9, 10])))["contrastive"].backward()
+    table = model.last_embedding if name == "fpmc" else model.item_embedding
+    assert table.grad.to_dense()[1:10].any()
+    assert all(p.grad.any() for p in objective.parameters())
+
+
+@pytest.mark.parametrize("name", NEURAL)
+def test_encoding_again_equals_calling_the_model(name):
+    model = model_of(recipe_of(f"model={name}", "head=repeat").model, 60).eval()
+    observing(model, 60)
+    others = as_data([[9, 8, 9], [3]])
+    again = model(model.transform(as_data([[1, 2]]))).encode(others)
+    assert_close(again.logits(), model(model.transform(others)).logits())
+    assert_close(again.logits(), model.scorer()(others)(slice(None)))

@@ -12,10 +12,8 @@ from hypothesis import given
 import sessgnn
 from sessgnn.api import compose_config
 from sessgnn.data import build_source
-from sessgnn.evaluation import scorer_for
-from sessgnn.models import build_model
-from sessgnn.models.counts import top_in_groups
-from tests.helpers import as_data, session_lists
+from sessgnn.models.cooccurrence import top_in_groups
+from tests.helpers import as_data, model_of, session_lists
 
 ITEMS = 12
 
@@ -78,7 +76,7 @@ REFERENCES = {
 
 
 def fitted(train, **config):
-    model = build_model(config, ITEMS)
+    model = model_of(config, ITEMS)
     model.observe(as_data(train))
     return model
 
@@ -94,7 +92,7 @@ def test_scores_and_ties(name, train, sessions):
     np.testing.assert_allclose(counted, expected, rtol=1e-5)
 
     clicks = Counter(item for session in train for item in session)
-    scores = scorer_for(model)(as_data(sessions))
+    scores = model.scorer()(as_data(sessions))
     for ours, own in zip(scores(slice(None)), counted, strict=True):
         order = sorted(range(ITEMS), key=lambda item: (-own[item], -clicks[item], item))
         assert ours.argsort(descending=True).tolist() == order
@@ -116,7 +114,7 @@ def test_top_in_groups():
 def test_a_blend_adds_the_baselines_share_to_the_logits():
     blend = {"name": "spop", "weight": 2.0, "floor": 0.5, "count_weight": 4.0}
     model, session = fitted([[1, 2]], name="stamp", blend=blend), as_data([[3, 3, 4]])
-    gain = scorer_for(model)(session)(slice(None)) - scorer_for(model.network)(session)(slice(None))
+    gain = model.scorer()(session)(slice(None)) - model.network.scorer()(session)(slice(None))
     expected = [0, 0, 0, 2 * math.log(3) + 4, 2 * math.log(2) + 2] + [0] * 7
     assert gain[0].tolist() == pytest.approx(expected, abs=1e-5)
 
@@ -125,7 +123,7 @@ def test_a_table_with_an_index_out_of_range_is_refused():
     state = fitted([[1, 2]], name="sr").state_dict()
     state["table.indices"] += ITEMS
     with pytest.raises(ValueError, match="indices"):
-        build_model({"name": "sr"}, ITEMS).load_state_dict(state)
+        model_of({"name": "sr"}, ITEMS).load_state_dict(state)
 
 
 @pytest.mark.skipif("SESSGNN_DATA" not in os.environ, reason="needs the benchmarks")

@@ -6,10 +6,8 @@ from torch.testing import assert_close
 
 from benchmarks.plain.sgnn_hn import PlainSGNNHN, binary_loss
 from sessgnn.api import compose_config
-from sessgnn.evaluation import ModelScorer
 from sessgnn.losses import BinaryLoss, SoftmaxLoss
-from sessgnn.models import build_model
-from tests.helpers import as_data, session_lists
+from tests.helpers import as_data, model_of, session_lists
 
 NUM_ITEMS = 70
 BASE = ["model.dim=6", "model.max_length=5", "model.num_layers=2", "model.dropout=0"]
@@ -78,7 +76,7 @@ def plain_name(name, layer):
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_outputs_and_gradients_match_the_plain_version(variant, small_chunks):
     config = model_config(variant)
-    model = build_model(config, NUM_ITEMS).double()
+    model = model_of(config, NUM_ITEMS).double()
     plain = PlainSGNNHN(NUM_ITEMS, **{key: config[key] for key in config if key != "name"}).double()
     weights = {plain_name(name, config["layer"]["name"]): p for name, p in model.named_parameters()}
     plain.load_state_dict(weights)
@@ -91,7 +89,7 @@ def test_outputs_and_gradients_match_the_plain_version(variant, small_chunks):
     def check(sessions):
         sessions = SESSIONS + sessions
         data, target = as_data(sessions), torch.randint(NUM_ITEMS, (len(sessions),))
-        assert_close(ModelScorer(model)(data)(slice(None)), plain(sessions))
+        assert_close(model.scorer()(data)(slice(None)), plain(sessions))
         for loss, reference in ((SoftmaxLoss(), F.cross_entropy), (BinaryLoss(), binary_loss)):
             ours = loss(model(model.transform(data)), target)
             theirs = reference(plain(sessions), target)
@@ -106,8 +104,8 @@ def test_outputs_and_gradients_match_the_plain_version(variant, small_chunks):
 
 @pytest.mark.parametrize("option", [*OPTIONS, "model.dropout=0.5"])
 def test_every_option_changes_the_loss(option):
-    base = build_model(model_config(""), NUM_ITEMS).double()
-    other = build_model(model_config(option), NUM_ITEMS).double()
+    base = model_of(model_config(""), NUM_ITEMS).double()
+    other = model_of(model_config(option), NUM_ITEMS).double()
     # The same weights wherever both have them, so that only the option can make a difference.
     for name, value in other.state_dict().items():
         if name in base.state_dict():
@@ -119,7 +117,7 @@ def test_every_option_changes_the_loss(option):
 
 @pytest.mark.parametrize("layer", ["star", "ggnn", "self_attention"])
 def test_bf16_with_its_filler_session_gives_the_same_gradients(layer):
-    model = build_model(model_config(f"model/layer={layer} model.dim=32"), NUM_ITEMS)
+    model = model_of(model_config(f"model/layer={layer} model.dim=32"), NUM_ITEMS)
     graph = model.transform(as_data(SESSIONS * 20))
     target = torch.randint(NUM_ITEMS, (80,))
     results = []

@@ -4,13 +4,13 @@ from torch.testing import assert_close
 
 from benchmarks.plain.two_view import PlainTwoView, pseudo_labels
 from sessgnn.data import ClickLog
-from sessgnn.evaluation import ModelScorer, rank_examples
+from sessgnn.evaluation import rank_examples
+from sessgnn.info import DatasetInfo
 from sessgnn.losses import CoTrainingLoss
-from sessgnn.models import build_model
 from sessgnn.models.two_view import TwoViewModel
 from sessgnn.recommender import Recommender, TrainedModel
 from sessgnn.training import fit
-from tests.helpers import as_data, observing, recipe_of
+from tests.helpers import as_data, model_of, objective_of, observing, recipe_of
 
 # Batch size 5, width 6 and 3 labels all differ, so that a missing transpose cannot pass.
 NUM_ITEMS = 90
@@ -58,14 +58,14 @@ def build(variant):
     recipe = recipe_of("model.dim=6", "model.max_length=6", *variant.split())
     if "contrast" in recipe.aux:
         recipe.aux["contrast"]["num_labels"] = 3
-    model = build_model(recipe.model, NUM_ITEMS)
+    model = model_of(recipe.model, NUM_ITEMS)
     return recipe, model, observing(model, NUM_ITEMS)
 
 
 def terms_of(recipe, model, sessions=SESSIONS):
     torch.manual_seed(1)
     encoding = model(model.transform(as_data(sessions)))
-    return recipe.build_objective()(encoding, TARGET[: len(sessions)])
+    return objective_of(recipe, NUM_ITEMS)(encoding, TARGET[: len(sessions)])
 
 
 def twin(plain, name):
@@ -98,7 +98,7 @@ def test_every_term_matches_the_plain_version(
     twins = [twin(plain, name) for name, _ in model.named_parameters()]
     for ours, (theirs, part) in zip(model.parameters(), twins, strict=True):
         theirs.data[part] = ours.data
-    assert_close(ModelScorer(model)(as_data(sessions))(slice(None)), plain(sessions))
+    assert_close(model.scorer()(as_data(sessions))(slice(None)), plain(sessions))
 
     # Negatives are random, so the plain version takes ours, once its own positives agree.
     drawn, draw = {"ours": [], "plain": []}, CoTrainingLoss.pseudo_labels
@@ -169,14 +169,6 @@ def test_auxiliary_losses_on_the_first_sessions_equal_a_batch_of_just_those(floa
         assert_close(whole[name], first[name])
 
 
-def test_masking_hides_all_but_the_last_click_at_most():
-    _, model, _ = build("model=cotrec")
-    views = model(model.transform(as_data(SESSIONS))).views(4)
-    last_only = model(model.transform(as_data([session[-1:] for session in SESSIONS[:4]])))
-    assert_close(views.masked(0.0), views.item.session)
-    assert_close(views.masked(1.0), last_only.session)
-
-
 @pytest.mark.parametrize("name", ["cotrec", "dhcn"])
 def test_the_graph_holds_no_validation_or_test_click(name):
     train = torch.randint(30, (90, 4)).tolist()
@@ -184,8 +176,8 @@ def test_the_graph_holds_no_validation_or_test_click(name):
         fit(recipe_of(f"model={name}"), ClickLog.from_lists(train + [late] * 10, [late])).model
         for late in ([1, 2, 3], [3, 99, 4, 1])
     )
-    assert_close(dict(first.item_view.named_buffers()), dict(second.item_view.named_buffers()))
-    assert first.item_view.edge_index.numel() > 0
+    assert_close(first.item_view.graph, second.item_view.graph)
+    assert sum(part.numel() for part in first.item_view.graph.values()) > 0
 
 
 @pytest.mark.parametrize("name", ["cotrec", "dhcn"])
@@ -197,12 +189,12 @@ def test_evaluation_propagates_once_and_a_saved_model_never(name, monkeypatch, t
     )
     item_ids = [str(item) for item in range(NUM_ITEMS)]
     log = ClickLog.from_lists(train, SESSIONS)
-    rank_examples(ModelScorer(model), log.examples("test", item_ids), torch.ones(NUM_ITEMS), 2)
+    rank_examples(model.scorer(), log.examples("test", item_ids), torch.ones(NUM_ITEMS), 2)
     assert len(calls) == 1
 
     terms_of(recipe, model)["loss"].backward()
     torch.optim.SGD(model.parameters(), lr=1).step()
-    TrainedModel(model, recipe.model, item_ids, torch.ones(NUM_ITEMS), {}).save(tmp_path / "model")
+    TrainedModel(model, recipe.model, DatasetInfo.of_size(NUM_ITEMS), {}).save(tmp_path / "model")
     saved = Recommender.load(tmp_path / "model")
     saved.evaluate(log)
     assert len(calls) == 3  # The step, and the saving after it.
@@ -213,5 +205,5 @@ def test_evaluation_propagates_once_and_a_saved_model_never(name, monkeypatch, t
 def test_the_authors_readout_points_one_click_at_itself_and_never_away(seed):
     torch.manual_seed(seed)
     _, model, _ = build("experiment=cotrec_paper")
-    scores = ModelScorer(model)(as_data([[4], [9]]))(slice(None))
+    scores = model.scorer()(as_data([[4], [9]]))(slice(None))
     assert scores.argmax(1).tolist() == [4, 9]

@@ -4,7 +4,7 @@ import shutil
 import pytest
 import torch
 
-from sessgnn import Recommender, SessgnnError
+from sessgnn import DatasetInfo, Recommender, SessgnnError
 from sessgnn.data import ClickLog
 from sessgnn.models import SGNNHN
 from sessgnn.recommender import TrainedModel
@@ -41,7 +41,7 @@ def test_unknown_ids_are_listed_and_left_out(recommender):
 def test_without_a_known_click_popularity_answers(recommender, session):
     top = recommender.recommend(session, k=3)
     assert top.fallback
-    assert top.scores == sorted(recommender.trained.popularity.tolist(), reverse=True)[:3]
+    assert top.scores == sorted(recommender.trained.info.popularity.tolist(), reverse=True)[:3]
 
 
 def test_a_long_session_keeps_its_latest_clicks(recommender):
@@ -52,7 +52,7 @@ def test_a_long_session_keeps_its_latest_clicks(recommender):
 
 def test_k_beyond_the_catalogue_lists_each_item_once(recommender):
     top = recommender.recommend(["item-1"], k=10**9)
-    assert sorted(top.items) == sorted(recommender.trained.item_ids)
+    assert sorted(top.items) == sorted(recommender.trained.info.item_ids)
 
 
 @pytest.mark.parametrize(
@@ -70,7 +70,7 @@ def test_filters(chunked, request):
         request.getfixturevalue("small_chunks")
     ids = [*"ABCD", *map(str, range(200))]
     model = SGNNHN(len(ids), dim=8, max_length=1).eval()
-    recommender = Recommender(TrainedModel(model, {}, ids, torch.arange(len(ids)), {}))
+    recommender = Recommender(TrainedModel(model, {}, DatasetInfo(ids, torch.arange(len(ids))), {}))
     top = recommender.recommend(["A", "B"], k=3, allowed={"A", "C", "D", "new"}, exclude_seen=True)
     assert sorted(top.items) == ["C", "D"]
     assert len(top.scores) == 2
@@ -155,7 +155,7 @@ def test_damage_is_named(copy, name, damage):
     [
         ({"format_version": 99, "sha256": None}, "format 99.*Upgrade"),
         ({"model": {"name": "os.system"}}, "model.name=os.system"),
-        ({"model": {"name": "sgnn_hn", "_target_": "os.system"}}, "_target_"),
+        ({"model": {"name": "sgnn_hn", "_target_": "os.system"}}, "--trusted os"),
         ({"model": {"name": "sgnn_hn", "dim": 8}}, "size mismatch"),
     ],
 )

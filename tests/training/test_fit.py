@@ -3,7 +3,7 @@ import torch
 
 from sessgnn.data.synthetic import Synthetic
 from sessgnn.errors import SessgnnError
-from sessgnn.evaluation import ModelScorer, rank_examples, ranking_metrics
+from sessgnn.evaluation import rank_examples, ranking_metrics
 from sessgnn.losses import SoftmaxLoss
 from sessgnn.training import fit
 from sessgnn.training.schedules import LinearSchedule, StepSchedule
@@ -23,8 +23,8 @@ def test_stops_early_and_returns_the_best_epochs_weights():
     results = [epoch.valid[recipe.trainer.monitor] for epoch in fitted.history]
     assert len(results) == fitted.chosen.epoch + 2 < 60
     assert results[fitted.chosen.epoch - 1] == max(results)
-    valid = LOG.hold_out(0.1).examples("valid", fitted.item_ids)
-    ranks = rank_examples(ModelScorer(fitted.model), valid, fitted.popularity)
+    valid = LOG.hold_out(0.1).examples("valid", fitted.info.item_ids)
+    ranks = rank_examples(fitted.model.scorer(), valid, fitted.info.popularity)
     assert ranking_metrics(ranks) == fitted.chosen.valid != fitted.history[-1].valid
 
 

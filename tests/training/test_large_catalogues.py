@@ -4,23 +4,23 @@ from torch.testing import assert_close
 
 from sessgnn.data.synthetic import Synthetic
 from sessgnn.errors import SessgnnError
-from sessgnn.models import build_model, item_views
+from sessgnn.models import item_views
 from sessgnn.nn import session_hypergraph_conv
 from sessgnn.training import capacity, fit
-from sessgnn.training.optimizers import RowAdam
-from tests.helpers import NEURAL, as_data, observing, recipe_of
+from sessgnn.training.row_adam import RowAdam, RowAdamW
+from tests.helpers import NEURAL, as_data, model_of, observing, recipe_of
 
 LOG = Synthetic("toy", num_items=40, num_sessions=300, seed=0).load()
 CATALOGUE = torch.tensor([1, 2, 3, 4, 7, 7, 30, 59])
 
 
 def sampled_and_whole(*overrides):
-    model = build_model(recipe_of(*overrides, "head=repeat").model, 60)
+    model = model_of(recipe_of(*overrides, "head=repeat").model, 60)
     observing(model, 60)
     encodings = []
     for catalogue in (CATALOGUE, None):
         graph = model.transform(as_data([[1, 2, 7, 2], [59]]))
-        graph.catalogue = catalogue
+        graph.candidates = catalogue
         torch.manual_seed(0)
         encodings.append(model(graph))
     return model, *encodings
@@ -45,14 +45,18 @@ def test_a_hypergraph_that_is_not_multiplied_out_is_sampled_too(monkeypatch):
 
 
 def test_a_sampled_neighbourhood_has_the_right_mean():
-    view, x, items = item_views.HypergraphView(1, 1), torch.rand(60, 1), torch.arange(10)
+    view, x, items = (
+        item_views.ItemView(item_views.HypergraphLayer, 1, 1),
+        torch.rand(60, 1),
+        torch.arange(10),
+    )
     view.observe(as_data(torch.randint(60, (50, 5)).tolist()), 60)
     draws = []
     for _ in range(300):
         nodes, [(hops, _)] = view.neighbourhood(x, items, fanout=3)
         assert hops[0].edge_index.size(1) <= 30
         draws.append(view.convs[0](x[nodes], hops))
-    exact = view.convs[0](x, view.edge_index)[:10]
+    exact = view.step(x, view.convs[0])[:10]
     assert_close(torch.stack(draws).mean(0), exact, atol=0.04, rtol=0)
 
 
@@ -76,7 +80,7 @@ def test_row_adam_equals_adam_if_every_row_has_a_gradient():
 
 def test_a_row_rests_and_then_makes_up_for_its_decay():
     table = torch.ones(4, 3, requires_grad=True)
-    optimizer = RowAdam([table], 0.1, weight_decay=0.1, decoupled_weight_decay=True)
+    optimizer = RowAdamW([table], 0.1, weight_decay=0.1)
     for row in (0, 0, 1):
         table.grad = sparse([row], torch.zeros(1, 3))
         optimizer.step()

@@ -4,50 +4,54 @@ import subprocess
 import sys
 
 import pytest
-import torch
 from torch.testing import assert_close
 
 from sessgnn.cli import main
-from sessgnn.data import Examples, SessionLoader
+from sessgnn.data import ClickLog
 from sessgnn.data.synthetic import Synthetic
-from sessgnn.evaluation import rank_examples, scorer_for
+from sessgnn.evaluation import rank_examples
 from sessgnn.training import fit
-from sessgnn.training.checkpoint import Checkpoint
 from tests.helpers import TINY, outcome, read, recipe_of
 
 LOG = Synthetic("toy", num_items=600, num_sessions=300, seed=0).load()
 
 
-@pytest.mark.parametrize("count", [10, 11, 13])
-def test_processes_get_disjoint_examples(count):
-    examples = Examples.from_sessions(torch.arange(count + 1), torch.tensor([count + 1]))
-    parts = [list(SessionLoader(examples, 5, None, 1.0, 0, (rank, 3))) for rank in range(3)]
-    targets = [y for part in parts for batch in part for y in batch.y[: batch.counts[0]].tolist()]
-    assert sorted(targets) == list(range(1, count + 1))
-    assert len({len(part) for part in parts}) == 1
-
-
-@pytest.mark.parametrize("options", ["", "loss=sampled_softmax loss.negatives=50 head=repeat"])
-def test_a_steps_gradient_equals_the_single_processes(options, tmp_path):
-    exact = ["precision=fp32", "model.dropout=0", "optimizer.weight_decay=0", "batch_size=33"]
-    environment, moments = dict(os.environ), []
-    for devices in (1, 2):
-        recipe = recipe_of(
-            *exact, *options.split(), "trainer.max_steps=1", f"trainer.devices={devices}"
-        )
-        fitted = fit(recipe, LOG, tmp_path / str(devices))
-        state = Checkpoint.load(tmp_path / str(devices), LOG.fingerprint).optimizer
-        # After one step, Adam's first moment is a tenth of the gradient.
-        moments.append({key: 10 * state[key] for key in state if key.endswith("exp_avg")})
-    assert moments[0]["0.exp_avg"].abs().max() > 0.01
-    assert_close(*moments, atol=1e-5, rtol=1e-4)
+@pytest.mark.parametrize(
+    "options",
+    [
+        "batch_size=33",
+        "batch_size=33 loss=sampled_softmax loss.negatives=50 head=repeat",
+        "batch_size=11 trainer.accumulate_grad_batches=3 trainer.gradient_clip_val=0.05",
+        "batch_size=33 model=fpmc loss=sampled_softmax loss.negatives=50",
+    ],
+)
+def test_a_steps_gradient_equals_the_single_processes(options):
+    exact = ["precision=fp32", "optimizer._target_=torch.optim.SGD", "trainer.max_steps=1"]
+    exact += [*options.split(), *["model.dropout=0"] * ("fpmc" not in options)]
+    environment, weights = dict(os.environ), []
+    for devices, rate in ((1, 1e-12), (1, 1.0), (2, 1.0)):
+        fitted = fit(recipe_of(*exact, f"optimizer.lr={rate}", f"trainer.devices={devices}"), LOG)
+        weights.append(fitted.model.state_dict())
+    # One step of SGD at the rate 1 takes off the gradient itself.
+    alone, together = ({key: weights[0][key] - w[key] for key in w} for w in weights[1:])
+    assert max(gradient.abs().max() for gradient in alone.values()) > 1e-3
+    assert_close(alone, together, atol=1e-6, rtol=1e-3)
 
     assert fitted.history[0].examples == 33
-    valid = LOG.hold_out(0.1).examples("valid", fitted.item_ids)
+    valid = LOG.hold_out(0.1).examples("valid", fitted.info.item_ids)
     assert_close(
-        fitted.valid_ranks, rank_examples(scorer_for(fitted.model), valid, fitted.popularity)
+        fitted.valid_ranks, rank_examples(fitted.model.scorer(), valid, fitted.info.popularity)
     )
     assert dict(os.environ) == environment
+
+
+def test_a_process_with_no_example_in_the_last_batch_adds_nothing():
+    log = ClickLog.from_lists([[item, item + 1] for item in range(5)], [[1, 2]])
+    options = ["precision=fp32", "model.dropout=0", "protocol=full", "batch_size=2"]
+    options += ["optimizer._target_=torch.optim.SGD", "optimizer.lr=0.01"]
+    one, two = (fit(recipe_of(*options, f"trainer.devices={n}"), log) for n in (1, 2))
+    assert [epoch.examples for epoch in two.history] == [5, 5]
+    assert_close(one.model.state_dict(), two.model.state_dict())
 
 
 def test_cotrec_learns_on_two_processes_started_by_us_or_by_torchrun(tmp_path):

@@ -1,2 +1,1 @@
 name: hypergraph
-hyperedges: sessions # sessions as in the paper, or prefixes as in the authors' code

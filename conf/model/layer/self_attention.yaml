@@ -1,2 +1,1 @@
 name: self_attention
-heads: 1

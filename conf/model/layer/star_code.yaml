@@ -1,8 +1,6 @@
 # The layer as the authors' code computes it.
-defaults:
-  - star
-  - _self_
-
+name: star
 gate_projection: false
+gate_sigmoid: true
 attention_projection: false
 attention_scaling: false

@@ -1,6 +1,6 @@
 # The equations as printed in the paper.
-defaults:
-  - star
-  - _self_
-
+name: star
+gate_projection: true
 gate_sigmoid: false
+attention_projection: true
+attention_scaling: true

@@ -1,3 +1,2 @@
 name: step
-epochs: 1
 factor: 1.0

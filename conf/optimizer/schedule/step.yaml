@@ -1,4 +1,2 @@
-# The rate holds within an epoch. In time order, one that fell to 0 would skip the latest examples.
+# Halves the rate after each of the first three epochs.
 name: step
-epochs: 1
-factor: 0.5

@@ -2,6 +2,3 @@
 model:
   num_layers: 1
   positions: false
-aux:
-  mutual_information:
-    weight: 2.0

@@ -34,6 +34,6 @@ def read_table(path: Path, options: ReadOptions) -> Table:
     else:
         read = {"table": read_delimited, "jsonl": read_json_lines, "lines": read_lines}[kind]
         table = read(path, options)
-    if len(table.place) == 0:
+    if len(table.row_number) == 0:
         raise SessgnnError(f"{path} has a header but no rows. Export it again.")
     return expand_prefix_lists(table)

@@ -30,7 +30,7 @@ def read_delimited(path: Path, options: ReadOptions) -> Table:
     _check_ending(path, text, lines, separator, len(names), quoted)
 
     # One spare column takes the empty field after a trailing separator.
-    schema = {str(place): pl.String for place in range(len(names) + 1)}
+    schema = {str(index): pl.String for index in range(len(names) + 1)}
     try:
         frame = pl.read_csv(
             text,
@@ -51,10 +51,10 @@ def read_delimited(path: Path, options: ReadOptions) -> Table:
             _locate_fault(path, text, skip, separator, len(names), quoted) or f"{path}: {fault}"
         )
 
-    place = numbered(frame.height, skip + 1)
+    row_number = numbered(frame.height, skip + 1)
     if quoted and skip + frame.height < lines:  # Some fields span several lines.
         breaks = frame.select(pl.sum_horizontal(pl.all().str.count_matches("\n"))).to_series()
-        place += breaks.cum_sum() - breaks
+        row_number += breaks.cum_sum() - breaks
 
     padded = b" " in text or (separator != "\t" and b"\t" in text)
     padded_quotes = f'{separator} "'.encode() in text[:65536]
@@ -63,7 +63,7 @@ def read_delimited(path: Path, options: ReadOptions) -> Table:
         cells = frame[:, index].str.strip_chars() if padded else frame[:, index]
         return cells.str.replace(r'^"(.*)"$', "$1") if padded_quotes else cells
 
-    return Table(str(path), names, column, place)
+    return Table(str(path), names, column, row_number)
 
 
 def _find_header(text: bytes, options: ReadOptions) -> tuple[int, str, list[str]]:

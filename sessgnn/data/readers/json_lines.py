@@ -46,17 +46,17 @@ def read_json_lines(path: Path, options: ReadOptions) -> Table:
         ) from None
 
     if frame.height == lines:
-        place = numbered(lines)
+        row_number = numbered(lines)
     else:
-        place = pl.Series([number for number, _ in _records(path, text)], dtype=pl.UInt32)
+        row_number = pl.Series([number for number, _ in _records(path, text)], dtype=pl.UInt32)
     if nested:
         frame = (
-            frame.with_columns(place.alias("\0"))
+            frame.with_columns(row_number.alias("\0"))
             .explode(_NESTED, empty_as_null=True)
             .unnest(_NESTED)
         )
-        place = frame.drop_in_place("\0")
-    return Table(str(path), frame.columns, frame.to_series, place)
+        row_number = frame.drop_in_place("\0")
+    return Table(str(path), frame.columns, frame.to_series, row_number)
 
 
 def _records(path: Path, text: bytes) -> Iterator[tuple[int, dict[str, Any]]]:

@@ -39,12 +39,12 @@ def expand_prefix_lists(table: Table) -> Table:
         for name in ("itemidlist", "itemid")
     )
     filled = (prefix != "") | (target != "")
-    places = table.place.filter(filled)
-    if places.is_empty():
+    row_numbers = table.row_number.filter(filled)
+    if row_numbers.is_empty():
         raise SessgnnError(f"{table.label} has a header but no rows. Export it again.")
     prefixes = prefix.filter(filled).str.extract_all(r"\S+").to_list()
     sessions, min_prefix = join_prefixes(
-        prefixes, target.filter(filled).to_list(), lambda row: table.where(places[row])
+        prefixes, target.filter(filled).to_list(), lambda row: table.where(row_numbers[row])
     )
     return _from_lists(table.label, pl.Series(sessions), "session", min_prefix)
 

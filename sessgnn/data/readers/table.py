@@ -11,9 +11,9 @@ class Table:
     Attributes:
         label: The file, for messages.
         names: The columns' names.
-        column: Gives the column at a place in ``names``. Only those in use are converted.
-        place: Each row's line in the file, or its number.
-        unit: What ``place`` counts.
+        column: Gives the column at an index into ``names``. Only those in use are converted.
+        row_number: Each row's line in the file, or its number.
+        unit: What ``row_number`` counts.
         min_prefix: For files of prefixes, the shortest one.
         own_names: The reader named the columns, so the user's options do not apply.
     """
@@ -21,13 +21,13 @@ class Table:
     label: str
     names: list[str]
     column: Callable[[int], pl.Series]
-    place: pl.Series
+    row_number: pl.Series
     unit: str = "line"
     min_prefix: int | None = None
     own_names: bool = False
 
-    def where(self, place: int | str) -> str:
-        return f"{self.label}, {self.unit} {place}"
+    def where(self, row_number: int | str) -> str:
+        return f"{self.label}, {self.unit} {row_number}"
 
 
 def numbered(count: int, first: int = 1) -> pl.Series:

@@ -1,51 +1,56 @@
-from collections.abc import Callable
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from copy import copy
 from dataclasses import replace
-from typing import Protocol
+from typing import TYPE_CHECKING
 
 import torch
+from scipy.sparse import csc_array
 from torch import Tensor
 from torch_geometric.data import Data
 
-from sessgnn.compute import Encoding, add_bonus_, inner_products
-from sessgnn.errors import SessgnnError
-from sessgnn.models import SessionModel
+from sessgnn.compute import Encoding
+
+if TYPE_CHECKING:
+    from sessgnn.models.base import SessionModel
 
 BatchScores = Callable[[slice | Tensor], Tensor]
 """Gives one batch's ``[B, C]`` scores for a slice of the catalogue, or for an index into it. The
 caller may overwrite them."""
 
 
-def refuse_nan(scores: Tensor) -> None:
-    if scores.isnan().any():
-        raise SessgnnError("The model gave NaN scores, so its ranking has no meaning.")
-
-
-class Scorer(Protocol):
+class Scorer(ABC):
     """All that evaluation and recommendation know of a model."""
 
+    device = torch.device("cpu")
+    """Where its scores are."""
+
+    @abstractmethod
     def __call__(self, sessions: Data) -> BatchScores:
         """Takes ``Data(clicks, length)``, in which every session has a click."""
 
+    def encode(self, sessions: Data) -> Encoding | None:
+        """The vectors behind the scores, if there are any."""
+        return None
 
-class ModelScorer:
-    """Scores with an encoder, in fp32. Make a new one after the weights change."""
 
-    def __init__(self, model: SessionModel) -> None:
+class EncodingScorer(Scorer):
+    """Scores with a neural model's logits, in fp32."""
+
+    def __init__(self, model: "SessionModel") -> None:
         self.model = model
         self.device = next(model.parameters()).device
         self._items: Tensor | None = None
 
     def __call__(self, sessions: Data) -> BatchScores:
         encoding = self.encode(sessions)
-        queries, items = encoding.queries(), encoding.items
+        with self._exact():
+            queries = encoding.queries()
 
         def scores(which: slice | Tensor) -> Tensor:
-            with torch.no_grad(), torch.autocast(self.device.type, enabled=False):
-                block = inner_products(queries, items[which])
-                if encoding.interaction is not None:
-                    block += encoding.interaction(items[which])
-            return block if encoding.bonus is None else add_bonus_(block, encoding.bonus, which)
+            with self._exact():
+                return encoding.logits_from(queries, encoding.items[which], which)
 
         return scores
 
@@ -56,13 +61,25 @@ class ModelScorer:
         if was_training:
             self.model.eval()
         try:
-            with torch.no_grad(), torch.autocast(self.device.type, enabled=False):
+            with self._exact():
                 if self.device.type != "cpu":
                     sessions = copy(sessions).to(self.device)
-                encoding = self.model(self.model.transform(sessions))
+                encoding = self.model(self.model.to_graph(sessions))
                 if self._items is None:
                     self._items = encoding.item_vectors().detach()
                 return replace(encoding, items=self._items, items_normalized=True)
         finally:
             if was_training:
                 self.model.train()
+
+    @contextmanager
+    def _exact(self) -> Iterator[None]:
+        with torch.no_grad(), torch.autocast(self.device.type, enabled=False):
+            yield
+
+
+def sparse_entries(matrix: csc_array, which: slice | Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """The row, column and value of each entry of ``matrix[:, which]``."""
+    part = matrix[:, which if isinstance(which, slice) else which.tolist()].tocoo()
+    row, column = (torch.from_numpy(index).long() for index in part.coords)
+    return row, column, torch.from_numpy(part.data)

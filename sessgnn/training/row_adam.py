@@ -6,9 +6,14 @@ from torch import Tensor
 from torch.optim.adam import adam
 
 
-class RowAdam(torch.optim.Adam):
-    """Fused Adam that, given a table's sparse gradient, updates only the rows in it. A row makes up
-    for the weight decay of the steps that it sat out."""
+class _RowUpdates(torch.optim.Optimizer):
+    """Given a table's sparse gradient, Adam updates only the rows in it. A row makes up for the
+    weight decay of the steps that it sat out."""
+
+    takes_sparse_gradients = True
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        super().load_state_dict({**self.state_dict(), **state_dict})  # Format 1 has no groups.
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         loss = closure() if closure else None
@@ -26,19 +31,19 @@ class RowAdam(torch.optim.Adam):
         if not state:
             state["step"], state["last_step"] = table.new_zeros(()), table.new_zeros(len(table), 1)
             state["exp_avg"], state["exp_avg_sq"] = torch.zeros_like(table), torch.zeros_like(table)
-        rows, slope = gradient.indices()[0], gradient.values()
+        rows, row_gradient = gradient.indices()[0], gradient.values()
         wholes = (table, state["exp_avg"], state["exp_avg_sq"])
         weights, mean, square = parts = [whole.index_select(0, rows) for whole in wholes]
 
         decay = group["weight_decay"] * (state["step"] + 1 - state["last_step"][rows])
         state["last_step"][rows] = state["step"] + 1
-        if group["decoupled_weight_decay"]:
+        if isinstance(self, torch.optim.AdamW):
             weights *= (-group["lr"] * decay).exp()
         else:
-            slope = slope.addcmul(decay, weights)
+            row_gradient = row_gradient.addcmul(decay, weights)
         adam(
             params=[weights],
-            grads=[slope],
+            grads=[row_gradient],
             exp_avgs=[mean],
             exp_avg_sqs=[square],
             max_exp_avg_sqs=[],
@@ -54,3 +59,11 @@ class RowAdam(torch.optim.Adam):
         )
         for whole, part in zip(wholes, parts, strict=True):
             whole.index_copy_(0, rows, part)
+
+
+class RowAdam(_RowUpdates, torch.optim.Adam):
+    pass
+
+
+class RowAdamW(_RowUpdates, torch.optim.AdamW):
+    pass

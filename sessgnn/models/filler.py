@@ -6,24 +6,27 @@ session, and the model drops its rows.
 """
 
 from copy import copy
+from typing import Literal
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 from torch_geometric.data import Data
 
+Filler = Literal["one", "many"]
+"""One long session, or many short ones where cost grows faster than a session's length."""
+
 # At most an eighth more, and usually a sixteenth.
 _SIGNIFICANT_BITS = 4
 _SESSIONS_PER_FILLER = 32
 
 
-def round_up(graph: Data, spread: bool = False) -> Data:
-    """For the output of ``ToClickSequence`` or of a transform built on it. With ``spread``, the
-    filler is many short sessions and not one long one."""
-    if not (graph.x.is_cpu and torch.is_autocast_enabled("cpu")):
+def round_up(graph: Data, filler: Filler | None) -> Data:
+    """For the output of ``ToClickSequence`` or of a transform built on it."""
+    if not (filler and graph.x.is_cpu and torch.is_autocast_enabled("cpu")):
         return graph
     size, nodes = graph.click_count.size(0), graph.x.size(0)
-    fillers = 1 + size // _SESSIONS_PER_FILLER if spread else 1
+    fillers = 1 + size // _SESSIONS_PER_FILLER if filler == "many" else 1
     node_count = click_count = _filler_sizes(nodes, fillers)
     padded = copy(graph)
     padded.x = F.pad(graph.x, (0, int(node_count.sum())))
@@ -35,6 +38,8 @@ def round_up(graph: Data, spread: bool = False) -> Data:
     for key in ("batch", "star_index"):
         if key in graph:
             padded[key] = torch.cat([graph[key], size + torch.repeat_interleave(node_count)])
+    if "ptr" in graph:
+        padded.ptr = torch.cat([graph.ptr, nodes + node_count.cumsum(0)])
     padded.click_count = torch.cat([graph.click_count, click_count])
     return padded
 

@@ -1,4 +1,4 @@
-"""Counting baselines that recommend what the most similar training sessions held."""
+"""Non-neural baselines that recommend what the most similar training sessions held."""
 
 from abc import abstractmethod
 from typing import NamedTuple
@@ -8,8 +8,8 @@ from scipy.sparse import csr_array
 from torch_geometric.data import Data
 
 from sessgnn.models.base import Length, Scale
+from sessgnn.models.cooccurrence import rows_of, top_in_groups
 from sessgnn.models.counting import CountingModel, SparseTable
-from sessgnn.models.counts import rows_of, top_in_groups
 from sessgnn.transforms import History
 
 
@@ -71,8 +71,8 @@ class _SessionKNN(CountingModel):
     def observe(self, sessions: Data) -> None:
         super().observe(sessions)
         history = History.of(sessions, self.max_length)
-        place = history.since_last + 1
-        self.sessions.set(self.by_item(history.row, history.item, place, len(history.length)))
+        position = history.since_last + 1
+        self.sessions.set(self.by_item(history.row, history.item, position, len(history.length)))
 
     def forward(self, sessions: Data) -> csr_array:
         matches = self._matches(sessions)

@@ -31,7 +31,7 @@ def keep_top(matrix: csr_array, count: int) -> csr_array:
 
 
 def top_in_groups(group: np.ndarray, value: np.ndarray, count: int) -> np.ndarray:
-    """The places of each group's ``count`` largest positive values; ``group`` is ascending. Of
+    """The indices of each group's ``count`` largest positive values; ``group`` is ascending. Of
     equal values, the later ones win."""
     # Positive floats sort as their bits do, so one integer sort orders by both.
     key = group.astype(np.int64) << 32 | value.astype(np.float32).view(np.int32)

@@ -1,0 +1,3 @@
+# Sends the learning rate to the tracker.
+learning_rate:
+  _target_: lightning.pytorch.callbacks.LearningRateMonitor

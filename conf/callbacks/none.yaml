@@ -1,0 +1,1 @@
+# Lightning callbacks go here, each as `NAME: {_target_: ...}`.

@@ -1,0 +1,3 @@
+# COTREC's layer as the authors' code normalises it.
+name: transition
+normalization: column

@@ -1,0 +1,4 @@
+defaults:
+  - adam
+  - _self_
+  - override schedule: warm

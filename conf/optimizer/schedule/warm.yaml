@@ -1,0 +1,3 @@
+# As step, after a warm-up.
+name: step
+warmup: 0.1

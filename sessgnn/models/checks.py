@@ -1,0 +1,55 @@
+"""Two faults in a user's model that would give wrong figures with no error."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from sessgnn.errors import SessgnnError
+from sessgnn.info import DatasetInfo
+from sessgnn.models.base import Model
+from sessgnn.models.registry import load_model
+from sessgnn.models.state import state_of
+from sessgnn.transforms import SessionData
+
+_ITEMS_COMPARED = 10_000
+
+
+def check_independence(model: Model, info: DatasetInfo, sessions: SessionData) -> None:
+    """A longer prefix of a session, which holds its answer, is often in the same batch."""
+    alone = _scores(model, info, sessions.select_sessions(torch.arange(1)))
+    if not _is_close(alone, _scores(model, info, sessions)[:1]):
+        raise SessgnnError(
+            "The model's scores for a session change with the other sessions in its batch, which "
+            "would leak answers into the metrics. Pass graph.batch to every layer that pools or "
+            "normalises over nodes, and draw no random numbers in eval mode."
+        )
+
+
+def check_reloading(
+    model: Model, config: Mapping[str, Any], info: DatasetInfo, sessions: SessionData | None = None
+) -> None:
+    if sessions is None:  # Items are numbered by their first click, so training saw such moves.
+        sessions = SessionData(clicks=torch.arange(9) % info.num_items, length=torch.tensor([2, 7]))
+    expected = _scores(model, info, sessions)
+    advice = (
+        "Keep whatever observe() or training computes in a parameter or a buffer "
+        "(self.register_buffer): other attributes are not saved."
+    )
+    try:
+        found = _scores(load_model(config, info, state_of(model)), info, sessions)
+    except Exception as error:
+        raise SessgnnError(f"The model would not work once loaded ({error}). {advice}") from error
+    if not _is_close(found, expected):
+        raise SessgnnError(f"The model would give other scores once loaded. {advice}")
+
+
+def _scores(model: Model, info: DatasetInfo, sessions: SessionData) -> Tensor:
+    data = SessionData.from_dict({key: value for key, value in sessions if key != "y"})
+    return model.scorer()(data)(slice(0, min(info.num_items, _ITEMS_COMPARED))).cpu()
+
+
+def _is_close(found: Tensor, expected: Tensor) -> bool:
+    tolerance = 1e-3 * float(expected.nan_to_num(0, 0, 0).abs().max())
+    return torch.allclose(found, expected, rtol=0, atol=tolerance, equal_nan=True)

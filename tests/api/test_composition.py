@@ -1,0 +1,93 @@
+"""Every choice goes with every experiment, and a paper's settings stand alone."""
+
+import dataclasses
+import re
+
+import pytest
+import yaml
+
+from sessgnn import SessgnnError
+from sessgnn.api import Experiment, compose_config
+from sessgnn.data import LogFile
+from sessgnn.models import MODELS
+from sessgnn.options import Signature
+from tests.helpers import NEURAL, REPOSITORY
+
+CONF = REPOSITORY / "conf"
+MODEL_OF = {
+    "best": "dhcn",
+    "sgnn_hn_paper": "sgnn_hn",
+    "cotrec_paper": "cotrec",
+    "dhcn_paper": "dhcn",
+}
+GROUPS = ["ablation", "aux", "blend", "callbacks", "head", "loss", "model", "model/layer"]
+GROUPS += ["optimizer", "optimizer/schedule", "protocol", "transform"]
+
+
+def choices(group):
+    return sorted(path.stem for path in (CONF / group).glob("*.yaml") if path.stem != "custom")
+
+
+def real_reason(experiment, group, choice):
+    """What a refusal must say, or None if there is no reason for one."""
+    model = MODEL_OF[experiment]
+    has_views = model != "sgnn_hn"
+    if group == "aux" and choice.startswith(("cotrec", "dhcn")) and not has_views:
+        return "needs a session view"
+    if group == "model/layer" and choice.startswith(("transition", "hypergraph")) != has_views:
+        return r"model\.layer\.name=.*choose from"
+    if group == "ablation" and choice == "no_divergence" and model != "cotrec":
+        return r"'aux\.divergence\.weight' can have no effect"
+    if group == "ablation" and not has_views:
+        reasons = {"dhcn_objective": "session view", "no_attention": r"option 'model\.attention'"}
+        return (reasons | {"no_positions": r"model\.positions=False"}).get(choice)
+    if group == "model" and choice != model and not (has_views and choice in ("cotrec", "dhcn")):
+        if experiment != "best":
+            return r"takes no model/layer|Unknown option 'model\.|model\.layer\.name=.*choose"
+        return None if choice in NEURAL else "is not neural"
+    return None
+
+
+def test_no_experiment_is_left_out():
+    assert choices("experiment") == sorted([*MODEL_OF, "none"])
+
+
+@pytest.mark.parametrize("experiment", MODEL_OF)
+@pytest.mark.parametrize("group", GROUPS)
+def test_a_choice_composes_or_is_refused_for_a_real_reason(experiment, group):
+    # Tmall and Diginetica have values of their own for these groups.
+    datasets = ["tmall", "diginetica"] if group in ("aux", "ablation", "blend") else ["demo"]
+    for data, choice in ((data, choice) for data in datasets for choice in choices(group)):
+        try:
+            options = [f"experiment={experiment}", f"data={data}", f"{group}={choice}"]
+            Experiment.from_config(compose_config(*options))
+            refusal = None
+        except SessgnnError as error:
+            refusal = str(error)
+        reason = real_reason(experiment, group, choice)
+        assert re.search(reason, refusal or "") if reason else refusal is None, (options, refusal)
+
+
+@pytest.mark.parametrize("experiment", [name for name in MODEL_OF if name != "best"])
+def test_a_paper_experiment_owes_nothing_to_our_recipes(experiment):
+    stated = yaml.safe_load((CONF / f"experiment/{experiment}.yaml").read_text())["model"]
+    options = Signature(MODELS[MODEL_OF[experiment]]).own.keys()
+    assert options - stated.keys() <= {"num_items", "layer", "fanout"}
+
+    def settings(data):
+        config = compose_config(f"experiment={experiment}", f"data={data}")
+        return {key: config[key] for key in config if key != "data"}
+
+    for data in ("retailrocket", "yoochoose1_64"):
+        assert settings(data) == settings("demo")
+    on_tmall = settings("tmall")["model"]
+    assert (on_tmall["scale"], on_tmall["positions"] is False) == (
+        stated["scale"],
+        "values" in stated,
+    )
+
+
+def test_the_options_of_a_file_have_the_same_defaults_everywhere():
+    """`recommend --data` reads them from the class, and must agree with training."""
+    listed = yaml.safe_load((CONF / "data/file.yaml").read_text())
+    assert listed == {"source": "file", **dataclasses.asdict(LogFile())}
