@@ -20,9 +20,9 @@ def machine() -> dict[str, object]:
 
     from sessgnn.compute import has_native_bf16
 
+    capabilities = torch.cpu.get_capabilities() if hasattr(torch.cpu, "get_capabilities") else {}
     return {
-        "processor": getattr(torch.cpu, "get_capabilities", dict)().get("cpu_name")
-        or platform.machine(),
+        "processor": capabilities.get("cpu_name") or platform.machine(),
         "native_bf16": has_native_bf16(torch.device("cpu")),
         "threads": torch.get_num_threads(),
         "python": platform.python_version(),

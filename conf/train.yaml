@@ -15,11 +15,11 @@ defaults:
   - logger: csv
   # After the groups whose choice a model may override.
   - model: sgnn_hn
-  - optional tuned/model: ${model}_${data}
+  - optional tuned/model: ${model}-${data}
   - experiment: none
-  - optional tuned/experiment: ${experiment}_${data}
-  - optional tuned/aux: ${aux}_${data}
-  - optional tuned/blend: ${experiment}_${blend}_${data}
+  - optional tuned/experiment: ${experiment}-${model}-${data}
+  - optional tuned/aux: ${aux}-${data}
+  - optional tuned/blend: ${experiment}-${blend}-${data}
   - ablation: null
   - study: null
   - search: null

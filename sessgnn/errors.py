@@ -13,8 +13,10 @@ class SessgnnError(Exception):
         if found := re.search(plugin, message):
             return cls.missing_extra(f"Hydra's {found[1]} plugin", found[1])
         if found := re.search(r"Could not override '(\w+)/(\w+)'", message):
-            hint = f"The chosen {found[1]}'s config has no `defaults: [{found[2]}: null]`"
-            return cls(f"{hint}, so it takes no {found[1]}/{found[2]}.\n{message}")
+            return cls(
+                f"The chosen {found[1]} takes no {found[1]}/{found[2]}. If its class has an "
+                f"argument {found[2]}, its config needs `defaults: [_self_, {found[2]}: null]`."
+            )
         return cls(message)
 
     @classmethod

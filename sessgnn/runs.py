@@ -129,6 +129,9 @@ class RunFolder:
             return
         held, wanted = settings(self.read_config()), settings(config)
         held = {key: value for key, value in flatten(defaults).items() if key in wanted} | held
+        is_edited = any(held[key] != wanted[key] for key in wanted if key.startswith("code."))
+        if is_edited and not any((self.path / result).exists() for result in _RESULTS):
+            return  # It failed before its first epoch ended, and the user has mended the class.
         changes = [
             f"the code of {key.removeprefix('code.')} has changed"
             if key.startswith("code.") and key in wanted

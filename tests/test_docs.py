@@ -43,7 +43,7 @@ def test_examples_run(page, tmp_path, monkeypatch, request):
     times = pl.from_epoch(pl.int_range(pl.len()) * 600 + 1_700_000_000)
     clicks.select(visit="session", sku="item", ts=times).write_csv("clicks.csv")
     for language, code in blocks:
-        if file := re.match(r"# (\S+\.(?:py|yaml))\n", code):
+        if file := re.match(r"(?:# @package.*\n)?# (\S+\.(?:py|yaml))\n", code):
             (tmp_path / file[1]).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / file[1]).write_text(code)
             continue

@@ -38,7 +38,7 @@ def list_models() -> list[str]:
 
 
 def create_model(
-    name: str,
+    name: str | type,
     num_items: int | None = None,
     head: str = "none",
     *,
@@ -49,7 +49,7 @@ def create_model(
     """An untrained model with its default recipe's arguments.
 
     Args:
-        name: One of :func:`list_models`, a model of ``config_dir``, or a ``module.Class``.
+        name: One of :func:`list_models`, a model of ``config_dir``, or a class or its path.
         num_items: Size of the catalogue. Item ids run from 0.
         head: A choice of the config group ``head``.
         info: In place of ``num_items``, such as a ``SessionDataset``'s.
@@ -71,8 +71,9 @@ def create_model(
     return build_model(Recipe.model_of({**config, "model": config["model"] | options}), info)
 
 
-def _choose_model(name: str, config_dir: Folder) -> list[str]:
+def _choose_model(name: str | type, config_dir: Folder) -> list[str]:
     """A model with no config takes its signature's defaults."""
+    name = f"{name.__module__}.{name.__name__}" if isinstance(name, type) else name
     folders = [files("sessgnn.conf"), *([Path(config_dir).expanduser()] if config_dir else [])]
     if any(folder.joinpath("model", f"{name}.yaml").is_file() for folder in folders):
         return [f"model={name}"]
@@ -83,7 +84,7 @@ def _choose_model(name: str, config_dir: Folder) -> list[str]:
 
 def fit(
     clicks: Any,
-    model: str | None = None,
+    model: str | type | None = None,
     *,
     protocol: str | None = None,
     seed: int | None = None,

@@ -42,10 +42,13 @@ def run_jobs(
 ) -> None:
     """Calls ``job(config, folder)`` for each config that ``arguments`` compose."""
     flags, arguments = _take_flags(arguments)
-    if flags.cfg == "job" and complete and not any(word.startswith("-") for word in arguments):
+    has_others = flags.multirun or any(word.startswith("-") for word in arguments)
+    if flags.cfg == "job" and complete and not has_others:
         config = compose_command(command, arguments, flags.config_dir, complete)
         print(yaml.safe_dump(config, sort_keys=False, allow_unicode=True), end="")
         return
+    if flags.multirun:
+        arguments = ["--multirun", *arguments]
     if flags.cfg:
         arguments = ["--cfg", flags.cfg, *arguments]
     if flags.config_dir:
@@ -85,10 +88,11 @@ def run_jobs(
 
 
 def _take_flags(arguments: list[str]) -> tuple[argparse.Namespace, list[str]]:
-    """Those of Hydra's flags that are looked at here, wherever they stand, and the rest."""
+    """Hydra's usual flags, which it would not take amid the overrides, and the rest."""
     parser = argparse.ArgumentParser("sessgnn", add_help=False, allow_abbrev=False)
     parser.add_argument("--config-dir", "-cd")
     parser.add_argument("--cfg")
+    parser.add_argument("--multirun", "-m", action="store_true")
     return parser.parse_known_args(arguments)
 
 

@@ -82,6 +82,11 @@ class Encoding:
         """The rows of ``items`` that stand for those item ids."""
         return candidate_index(self.batch, item)
 
+    def id_of(self, index: Tensor) -> Tensor:
+        """The item ids that those rows of ``items`` stand for."""
+        candidates = getattr(self.batch, "candidates", None)
+        return index if candidates is None else candidates[index]
+
     def logits(self, which: slice | Tensor = _ALL) -> Tensor:
         """``[B, C]`` The logits of all ``items``, or of a slice of them or an index into them."""
         return self.logits_from(self.queries(), self.items[which], which)

@@ -1,4 +1,5 @@
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -6,6 +7,7 @@ from torch import Tensor
 from torch.nn import Module, ModuleDict
 
 from sessgnn.compute import Encoding
+from sessgnn.errors import SessgnnError
 from sessgnn.losses.sampled_softmax import Sample
 
 
@@ -37,6 +39,7 @@ class Objective(Module):
         self.weights = {name: weight for name, (weight, _) in active.items()}
         self.auxiliary = ModuleDict({name: loss for name, (_, loss) in active.items()})
         self.sessions = sessions
+        self._is_checked = False
 
     @property
     def samples(self) -> bool:
@@ -61,17 +64,42 @@ class Objective(Module):
 
     def forward(self, encoding: Encoding, target: Tensor) -> dict[str, Tensor]:
         """The total as ``"loss"``; with auxiliary losses, also each term before weighting."""
-        total, logged = _run(self.main, encoding, target)
+        total, logged = self._run_main(encoding, target)
         if not self.weights:
             return {"loss": total, **logged}
-        terms = {"recommendation": total, **logged}
+        terms = {"loss": total, "recommendation": total, **logged}
         encoding, target = encoding.first(self.sessions), target[: self.sessions]
         for name, loss in self.auxiliary.items():
             value, logged = _run(loss, encoding, target)
             for key, entry in {name: value, **logged}.items():
                 terms[f"{name}.{key}" if key in terms else key] = entry
             total = total + self.weights[name] * value
-        return {"loss": total, **terms}
+        return terms | {"loss": total}
+
+    def _run_main(self, encoding: Encoding, target: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
+        """The first time, it also sees that what ranking adds to the logits is trained."""
+        if self._is_checked or not torch.is_grad_enabled():
+            return _run(self.main, encoding, target)
+        self._is_checked, bonus, interaction = True, encoding.bonus, encoding.interaction
+        is_ignored = interaction is not None
+
+        def watched(items: Tensor) -> Tensor:
+            nonlocal is_ignored
+            is_ignored = False
+            return interaction(items)  # type: ignore[misc]
+
+        total, logged = _run(
+            self.main, replace(encoding, interaction=interaction and watched), target
+        )
+        if bonus is not None and bonus.value.requires_grad:
+            gradient = torch.autograd.grad(total, bonus.value, retain_graph=True, allow_unused=True)
+            is_ignored |= gradient[0] is None
+        if is_ignored:
+            raise SessgnnError(
+                f"{type(self.main).__name__} leaves out what the model's head or target attention "
+                "adds to the logits, which would then rank untrained. Use encoding.logits()."
+            )
+        return total, logged
 
 
 def _method(loss: Module, name: str) -> Any:
@@ -83,7 +111,7 @@ def _run(loss: Module, encoding: Encoding, target: Tensor) -> tuple[Tensor, dict
     logged = dict(result) if isinstance(result, Mapping) else {"loss": result}
     value = logged.pop("loss", None)
     if not isinstance(value, Tensor) or value.numel() != 1:
-        raise ValueError(
+        raise SessgnnError(
             f"{type(loss).__name__} must return a tensor of one number, or a dict that has one "
             'under "loss"'
         )

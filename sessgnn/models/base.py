@@ -87,6 +87,8 @@ class SessionModel(Model):
     def to_graph(self, sessions: Data) -> SessionData:
         """``transform``, with the clicks and their columns kept even if it drops them."""
         graph = self.transform(sessions)
+        if not isinstance(graph, Data):
+            raise SessgnnError(f"A transform must return a Data, not {type(graph).__name__}.")
         if not (isinstance(graph, SessionData) and "clicks" in graph):
             graph = SessionData.from_dict({**sessions.to_dict(), **graph.to_dict()})
         return graph

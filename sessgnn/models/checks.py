@@ -1,6 +1,7 @@
-"""Two faults in a user's model that would give wrong figures with no error."""
+"""Faults in a user's model that would give wrong figures with no error."""
 
 from collections.abc import Mapping
+from copy import copy
 from typing import Any
 
 import torch
@@ -18,13 +19,25 @@ _ITEMS_COMPARED = 10_000
 
 def check_independence(model: Model, info: DatasetInfo, sessions: SessionData) -> None:
     """A longer prefix of a session, which holds its answer, is often in the same batch."""
-    alone = _scores(model, info, sessions.select_sessions(torch.arange(1)))
-    if not _is_close(alone, _scores(model, info, sessions)[:1]):
+    together = _scores(model, info, sessions)
+    if not _is_close(_scores(model, info, sessions), together):
         raise SessgnnError(
-            "The model's scores for a session change with the other sessions in its batch, which "
-            "would leak answers into the metrics. Pass graph.batch to every layer that pools or "
-            "normalises over nodes, and draw no random numbers in eval mode."
+            "The model gives the same sessions other scores each time, so no figure could be "
+            "repeated. Draw random numbers only while self.training; a transform that does must be "
+            "a torch.nn.Module, to have that flag."
         )
+    fault = SessgnnError(
+        "The model's scores for a session change with the other sessions in its batch, which can "
+        "leak answers into the metrics. Check that it offsets each session's rows, passes "
+        "graph.batch to every layer that pools or normalises, and caches no batch's graph."
+    )
+    rows = torch.arange(len(together)).split(1)
+    try:
+        alone = torch.cat([_scores(model, info, sessions.select_sessions(row)) for row in rows])
+    except (IndexError, RuntimeError) as error:
+        raise fault from error
+    if not _is_close(alone, together):
+        raise fault
 
 
 def check_reloading(
@@ -46,8 +59,7 @@ def check_reloading(
 
 
 def _scores(model: Model, info: DatasetInfo, sessions: SessionData) -> Tensor:
-    data = SessionData.from_dict({key: value for key, value in sessions if key != "y"})
-    return model.scorer()(data)(slice(0, min(info.num_items, _ITEMS_COMPARED))).cpu()
+    return model.scorer()(copy(sessions))(slice(0, min(info.num_items, _ITEMS_COMPARED))).cpu()
 
 
 def _is_close(found: Tensor, expected: Tensor) -> bool:

@@ -31,6 +31,10 @@ class Construction(TorchDispatchMode):
             self._draws.add(_signature(result))
         return result
 
+    def keep(self, module: Module) -> None:
+        """Counts its random draws as values that were set."""
+        self._draws -= {_signature(p) for p in module.parameters() if _has_values(p)}
+
     def unset(self, module: Module) -> list[str]:
         """The trainable parameters that are all empty, or still hold a random draw."""
         return [

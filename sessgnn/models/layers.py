@@ -16,6 +16,7 @@ from torch.nn import Module
 from torch_geometric.data import Data
 
 from sessgnn.errors import SessgnnError
+from sessgnn.models.initialization import active_construction
 from sessgnn.nn import GatedSessionConv, SelfAttentionConv, StarGraphConv
 from sessgnn.parts import Factory, Names, Part
 
@@ -28,9 +29,15 @@ _inputs: WeakKeyDictionary[Module, dict[str, bool]] = WeakKeyDictionary()
 
 
 def make_layer(layer: Callable[..., Module], dim: int) -> Module:
-    """A new layer of that width, from a config's choice, a class or a ``partial``."""
+    """A new layer of that width, from a config's choice, a class or a ``partial``. Unless it is
+    one of ours, ``initialize`` leaves it as it initialised itself."""
     factory = layer if isinstance(layer, Factory) else Factory(Part(layer, "model.layer"), {})
-    return factory.offering(channels=dim, in_channels=dim, out_channels=dim, dim=dim)
+    made = factory.offering(channels=dim, in_channels=dim, out_channels=dim, dim=dim)
+    if not isinstance(made, Module):
+        raise SessgnnError(f"'model.layer' must be a torch.nn.Module, and {made!r} is not.")
+    if not is_ours(made) and (construction := active_construction()) is not None:
+        construction.keep(made)
+    return made
 
 
 def apply_layers(layers: Iterable[Module], x: Tensor, graph: Data) -> tuple[Tensor, Tensor | None]:
@@ -76,5 +83,4 @@ def inputs_of(layer: Module) -> dict[str, bool]:
 
 
 def is_ours(layer: Module) -> bool:
-    """Only these are known to keep filler sessions apart from real ones."""
     return type(layer).__module__.startswith("sessgnn.")

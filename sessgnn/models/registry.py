@@ -117,7 +117,9 @@ def build_model(config: Mapping[str, Any], info: DatasetInfo) -> Model:
             f"{name_of(config)} is not neural, so it takes no '{next(iter(add_ons))}'."
         )
     if "transform" in add_ons:
-        model.transform = Compose([model.transform, add_ons["transform"].build(**context)])
+        # As an attribute, so that a module is saved, and told when the model is in eval mode.
+        model.added_transform = added = add_ons["transform"].build(**context)
+        model.transform = Compose([model.transform, added])
         model.filler = None  # Whatever the transform adds would not be filled up.
     if "head" in add_ons:
         model = add_ons["head"].build(**context, encoder=model)
@@ -135,25 +137,29 @@ def _expect(kind: Any, built: Any, group: str, wanted: str) -> Any:
     return built
 
 
+def _classes(config: Mapping[str, Any]) -> list[Callable[..., Any]]:
+    part, add_ons = _parts(config)
+    return [part.target, *(add_on.target for add_on in add_ons.values())]
+
+
 def is_packaged(config: Mapping[str, Any]) -> bool:
     """Whether all its classes are ours by name, which can be built with no data and no memory."""
-    part, add_ons = _parts(config)
-    classes = [part.target, *(add_on.target for add_on in add_ons.values())]
-    return not any(targets_in(config)) and all(c.__module__.startswith("sessgnn.") for c in classes)
+    are_ours = all(found.__module__.startswith("sessgnn.") for found in _classes(config))
+    return are_ours and not any(targets_in(config))
 
 
 def code_digests(config: Mapping[str, Any], *others: Any) -> dict[str, str]:
     """Of each class of a user's that the model, or another config node, names."""
-    part, add_ons = _parts(config)
-    classes = [part.target, *(add_on.target for add_on in add_ons.values())]
-    classes += [import_target(target, "model") for target in targets_in([config, *others])]
-    return {f"{c.__module__}.{c.__name__}": code for c in classes if (code := code_digest(c))}
+    named = {f"{c.__module__}.{c.__name__}": c for c in _classes(config) if isinstance(c, type)}
+    named |= {path: import_target(path, "model") for path in targets_in([config, *others])}
+    return {path: digest for path, found in named.items() if (digest := code_digest(found))}
 
 
 def load_model(config: Mapping[str, Any], info: DatasetInfo, state: Tensors) -> Model:
     """In eval mode. It leaves torch's random numbers as they were."""
     # The meta device takes no memory and no time, but others' constructors may need real values.
-    with torch.random.fork_rng([]), torch.device("meta") if is_packaged(config) else nullcontext():
+    is_ours = is_packaged(config)
+    with torch.random.fork_rng([]), torch.device("meta") if is_ours else nullcontext():
         model = build_model(config, info)
-    restore(model, state, assign=True)
+    restore(model, state, assign=is_ours)
     return model.eval()

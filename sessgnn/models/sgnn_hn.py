@@ -65,7 +65,7 @@ class SGNNHN(EmbeddingModel):
             make_layer(layer, dim) for _ in range(1 if share_layers else num_layers)
         )
         if not is_ours(self.layers[0]):
-            self.filler = None
+            self.filler = None  # It may not keep filler sessions apart from real ones.
         self.highway = Highway(dim) if highway else None
         self.readout = StarReadout(dim)
 

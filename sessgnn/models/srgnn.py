@@ -35,7 +35,7 @@ class _GatedGraphModel(EmbeddingModel):
         self.num_layers = num_layers
         self.conv = make_layer(layer, dim)
         if not is_ours(self.conv):
-            self.filler = None
+            self.filler = None  # It may not keep filler sessions apart from real ones.
 
     def clicks(self, x: Tensor, graph: Data) -> Tensor:
         """The nodes after ``num_layers`` rounds of the one layer, in click order."""

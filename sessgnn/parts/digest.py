@@ -1,6 +1,7 @@
 """A digest of a user's code, so that a run folder can tell when a class has been edited."""
 
 import ast
+import dis
 import hashlib
 import inspect
 import site
@@ -56,11 +57,9 @@ class _Reader:
         for statement in self.statements(module):
             if name not in _bound(statement):
                 continue
-            if not isinstance(statement, ast.Import | ast.ImportFrom):
-                yield ast.unparse(statement)
-            for node in ast.walk(statement):
-                if isinstance(node, ast.Name):
-                    yield from self._of_name(module, node.id)
+            yield ast.unparse(statement)
+            for used in _globals_read(compile(ast.unparse(statement), "", "exec")):
+                yield from self._of_name(module, used)
         yield from self.of_object(vars(module).get(name))
 
     def _is_users(self, module: ModuleType) -> bool:
@@ -78,7 +77,7 @@ def _statements(module: ModuleType) -> list[ast.stmt]:
         return []
     for node in ast.walk(tree):
         if isinstance(node, _DEFINITIONS) and ast.get_docstring(node) is not None:
-            node.body = node.body[1:]
+            node.body = node.body[1:] or [ast.Pass()]
     return [s for s in tree.body if not (isinstance(s, ast.If) and "__main__" in ast.dump(s.test))]
 
 
@@ -93,13 +92,24 @@ def _bound(statement: ast.AST) -> set[str]:
     return set().union(*map(_bound, ast.iter_child_nodes(statement)))
 
 
+def _globals_read(code: CodeType) -> Iterator[str]:
+    for instruction in dis.get_instructions(code):
+        if instruction.opname in ("LOAD_GLOBAL", "LOAD_NAME"):
+            yield instruction.argval
+        elif isinstance(instruction.argval, CodeType):
+            yield from _globals_read(instruction.argval)
+
+
 def _compiled(found: Any) -> Iterator[str]:
     """For a definition that is in no file: its bytecode and constants."""
     if isinstance(found, CodeType):
         yield f"{found.co_code.hex()} {found.co_names}"
         for index, constant in enumerate(found.co_consts):
-            is_code = isinstance(constant, CodeType)
-            yield from _compiled(constant) if is_code else [f"{found.co_name} {index} {constant}"]
+            if isinstance(constant, CodeType):
+                yield from _compiled(constant)
+            else:  # A set's order differs between processes.
+                value = sorted(map(repr, constant)) if isinstance(constant, frozenset) else constant
+                yield f"{found.co_name} {index} {value!r}"
     for member in vars(found).values() if inspect.isclass(found) else [found]:
         with suppress(AttributeError):
             yield from _compiled(inspect.unwrap(member).__code__)

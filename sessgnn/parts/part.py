@@ -138,6 +138,9 @@ class Part:
             if names is not None and isinstance(value, Mapping):
                 node = {**self._default_factory(key), **value}
                 changed[key] = change(Part.of(node, group, names), True)
+            elif names is not None and isinstance(value, str) and "${" not in value:
+                choice = f"{group.replace('.', '/')}={value}"
+                raise SessgnnError(f"Bad option '{group}={value}'. Did you mean {choice}?")
             else:
                 changed[key] = _map_parts(value, group, change)
         return changed

@@ -14,6 +14,7 @@ from sessgnn.data import ClickLog
 from sessgnn.errors import SessgnnError
 from sessgnn.evaluation import MISS, rank_examples, ranking_metrics, top_items
 from sessgnn.info import DatasetInfo
+from sessgnn.models import Model
 from sessgnn.parts import name_of
 from sessgnn.recommender.storage import TrainedModel
 from sessgnn.transforms import SessionData
@@ -77,6 +78,11 @@ class Recommender:
     def save(self, folder: str | Path) -> None:
         """Writes the model to a new folder, whole or not at all."""
         self.trained.save(Path(folder).expanduser())
+
+    @property
+    def model(self) -> Model:
+        """The ``torch.nn.Module``, for looking at what it learned."""
+        return self.trained.model
 
     @property
     def info(self) -> DatasetInfo:

@@ -18,12 +18,12 @@ class SparseTableDDP(DDPStrategy):
     gradient from a plain parameter."""
 
     def __init__(self, **options: Any) -> None:
-        # A batch can leave a parameter unused. Buffers are sent once an epoch, not once a step.
+        # Buffers are sent once an epoch, not once a step.
         if "forward_sync_buffers" in signature(DistributedDataParallel).parameters:
             options |= {"forward_sync_buffers": False, "init_sync": False}
         else:
             options["broadcast_buffers"] = False
-        super().__init__(find_unused_parameters=True, **options)
+        super().__init__(**options)
 
     def configure_ddp(self) -> None:
         module: Any = self.lightning_module

@@ -1,6 +1,7 @@
 import math
 import sys
 from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -11,13 +12,14 @@ import torch.distributed as dist
 from lightning import Callback
 from lightning.pytorch.loggers import Logger
 from torch import Tensor
+from torch.nn.parameter import is_lazy
 
 from sessgnn.data import ClickLog, Examples, SessionLoader
 from sessgnn.errors import SessgnnError
 from sessgnn.evaluation import rank_examples
 from sessgnn.info import DatasetInfo
 from sessgnn.losses import Objective
-from sessgnn.models import Model
+from sessgnn.models import Model, build_model
 from sessgnn.models.checks import check_independence, check_reloading
 from sessgnn.models.registry import is_packaged
 from sessgnn.models.state import restore
@@ -28,6 +30,7 @@ from sessgnn.training.loop import run_epochs
 from sessgnn.training.module import NextItemModule, seed_all
 from sessgnn.training.processes import World, joined
 from sessgnn.training.recipe import Recipe
+from sessgnn.transforms import SessionData
 
 
 @dataclass(frozen=True)
@@ -92,15 +95,14 @@ def _fit(
         raise SessgnnError(f"No training session has more than {log.min_prefix} click(s).")
     batch_size = recipe.batch_size_for(len(train))
 
+    if not is_packaged(recipe.model):
+        _check_own_model(recipe, info, sessions, train, will_save=checkpoint is not None)
     model, objective = _build(recipe, info, batch_size)
     started = perf_counter()
     model.observe(sessions)
     observing_seconds = perf_counter() - started
-    if not is_packaged(recipe.model):  # This also gives lazy layers their shapes.
-        probe = train.select(torch.linspace(0, len(train) - 1, 8).long()).to_data()
-        check_independence(model, info, probe)
-        if checkpoint is not None:  # Now, and not after hours of training.
-            check_reloading(model, recipe.model, info, probe)
+    if any(map(is_lazy, model.parameters())):  # A first batch gives them their shapes.
+        model.scorer()(_probe(train))
 
     validate = _validation(model, log, info, recipe, world)
     keeper = EpochKeeper(state, checkpoint, validate, recipe.trainer, listeners)
@@ -127,6 +129,27 @@ def _fit(
     return Fitted(
         model.eval(), info, batch_size, loss, state.history, keeper.chosen, state.best_ranks
     )
+
+
+def _check_own_model(
+    recipe: Recipe, info: DatasetInfo, sessions: SessionData, train: Examples, will_save: bool
+) -> None:
+    """Now, and not after hours of training; and on a copy, as scoring may fill its caches."""
+    seed_all(recipe.seed)
+    model = build_model(recipe.model, info)
+    model.observe(copy(sessions))
+    check_independence(model, info, _probe(train))
+    if will_save:
+        check_reloading(model, recipe.model, info, _probe(train))
+
+
+def _probe(train: Examples) -> SessionData:
+    """Histories of many lengths, in no order, and two that follow each other in a session."""
+    by_length = (train.end - train.start).argsort(stable=True)
+    spread = by_length[(torch.tensor([0.5, 0, 0.99, 0.3, 0.8]) * (len(train) - 1)).long()]
+    sessions = train.select(torch.cat([spread, (spread[2:3] - 1).clamp(min=0)])).to_data()
+    del sessions.y
+    return sessions
 
 
 def _build(recipe: Recipe, info: DatasetInfo, batch_size: int) -> tuple[Model, Objective | None]:

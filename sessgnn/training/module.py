@@ -106,8 +106,13 @@ class NextItemModule(LightningModule):
         self._examples += counted
         if batch_idx % _STEPS_BETWEEN_CHECKS == 0:
             self._refuse_divergence()
-        # DDP weighs processes equally, but their parts of a batch need not be.
-        return terms["loss"] if processes == 1 else terms["loss"] * (counted * processes / size)
+        if processes == 1:
+            return terms["loss"]
+        # DDP weighs processes equally, but their parts of a batch need not be. And it waits for
+        # every parameter of its own, though a batch or a loss of weight 0 can leave some out.
+        tables = set(self.item_tables())
+        touched = sum(p.sum() for p in self.parameters() if p not in tables)
+        return terms["loss"] * (counted * processes / size) + 0 * touched
 
     def validation_step(self, batch: Any, batch_idx: int) -> None:
         """``EpochKeeper`` validates in this one step, so that callbacks see the usual hooks."""

@@ -4,6 +4,7 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch_geometric.data import Data
+from torch_geometric.data.storage import GlobalStorage
 from torch_geometric.utils import cumsum
 
 from sessgnn.transforms.indexing import clicks_and_length, ranges
@@ -13,6 +14,18 @@ _GRAPH_KEYS = frozenset(
     | {"edge_index", "edge_weight", "edge_type", "edge_attr", "hyperedge_index", "num_nodes"}
 )
 _DECLARED = _GRAPH_KEYS | {"clicks", "length", "y", "candidates"}
+_NOT_PER_EDGE = {key for key in _DECLARED if not key.startswith("edge_")}
+_NOT_PER_NODE = _DECLARED - {"x", "batch", "star_index"}
+
+
+class _Storage(GlobalStorage):
+    """PyG's transforms tell node and edge attributes by their size, which ours can have by luck."""
+
+    def is_node_attr(self, key: str) -> bool:
+        return key not in _NOT_PER_NODE and super().is_node_attr(key)
+
+    def is_edge_attr(self, key: str) -> bool:
+        return key not in _NOT_PER_EDGE and super().is_edge_attr(key)
 
 
 class SessionData(Data):
@@ -35,6 +48,10 @@ class SessionData(Data):
         star_index: ``[V]`` Star that each node is linked to. Only in star graphs.
         hyperedge_index: ``[2, M]`` Nodes, and the sessions that hold them. Only in hypergraphs.
     """
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        object.__setattr__(self.stores[0], "__class__", _Storage)
 
     @classmethod
     def of(cls, data: Data) -> "SessionData":
@@ -99,4 +116,4 @@ class SessionData(Data):
 
 
 # PyG's datasets load their cache with `weights_only`, and unpickle in full if that fails.
-torch.serialization.add_safe_globals([SessionData])
+torch.serialization.add_safe_globals([SessionData, _Storage])

@@ -55,8 +55,8 @@ def test_no_experiment_is_left_out():
 @pytest.mark.parametrize("experiment", MODEL_OF)
 @pytest.mark.parametrize("group", GROUPS)
 def test_a_choice_composes_or_is_refused_for_a_real_reason(experiment, group):
-    # Tmall and Diginetica have values of their own for these groups.
-    datasets = ["tmall", "diginetica"] if group in ("aux", "ablation", "blend") else ["demo"]
+    # Datasets with values of their own, which must go with every choice too.
+    datasets = ["tmall", "diginetica"] if group in ("aux", "ablation") else ["tmall"]
     for data, choice in ((data, choice) for data in datasets for choice in choices(group)):
         try:
             options = [f"experiment={experiment}", f"data={data}", f"{group}={choice}"]

@@ -116,12 +116,10 @@ def test_a_bad_option_is_named_before_data_loads(override, named, tmp_path, monk
 
 def choices_that_select(path):
     group = path.parent.relative_to(CONF).as_posix()
-    if group == "tuned/blend":
-        return "experiment={} blend={} data={}".format(*path.stem.split("_"))
     if group.startswith("tuned/"):
-        cotrec = " model=cotrec" * (group == "tuned/aux")
-        (data,) = (p.stem for p in CONF.glob("data/*.yaml") if path.stem.endswith(f"_{p.stem}"))
-        return f"{path.parent.name}={path.stem.removesuffix(f'_{data}')} data={data}{cotrec}"
+        (pattern,) = re.findall(rf"{group}: (.*)", (CONF / "train.yaml").read_text())
+        pairs = zip(re.findall(r"\w+", pattern), path.stem.split("-"), strict=True)
+        return " ".join(map("=".join, pairs)) + " model=cotrec" * (group == "tuned/aux")
     if path.stem == "custom":
         return "model=custom model.name=stamp"
     two_views = group in ("aux", "ablation") or path.stem.removesuffix("_code") in ITEM_LAYERS

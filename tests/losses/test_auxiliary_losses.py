@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from torch.testing import assert_close
 
 from benchmarks.plain import two_view as plain
+from sessgnn.errors import SessgnnError
 from sessgnn.losses import (
     ContrastiveLoss,
     CoTrainingLoss,
@@ -136,13 +137,17 @@ def test_a_loss_may_return_a_tensor_or_a_dict_and_logged_names_never_clash():
         def forward(self, encoding, target):
             return {"loss": torch.tensor([2.0]), "share": 0.5}
 
+    class PerSession(torch.nn.Module):
+        def forward(self, encoding, target):
+            return encoding.session.sum(1)
+
     view, target = encoding(), torch.arange(7)
-    auxiliary = {"a": (0.5, Logging()), "b": (1.0, Logging()), "c": (1.0, SoftmaxLoss())}
+    auxiliary = {"a": (0.5, Logging()), "b": (1.0, Logging()), "loss": (1.0, SoftmaxLoss())}
     terms, main = Objective(SoftmaxLoss(), auxiliary)(view, target), SoftmaxLoss()(view, target)
-    assert list(terms) == ["loss", "recommendation", "a", "share", "b", "b.share", "c"]
+    assert list(terms) == ["loss", "recommendation", "a", "share", "b", "b.share", "loss.loss"]
     assert_close(terms["loss"], 2 * main + 3)
-    with pytest.raises(ValueError, match="one number"):
-        Objective(torch.nn.CosineSimilarity())(view.session, view.session)
+    with pytest.raises(SessgnnError, match="one number"):
+        Objective(PerSession())(view, target)
 
 
 def test_a_weight_of_zero_builds_and_runs_nothing():

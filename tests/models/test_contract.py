@@ -222,7 +222,9 @@ def test_auxiliary_losses_teach_every_neural_model(name, loss):
     graph.candidates = torch.arange(1, 12) if objective.samples else None
     encoding = model(graph)
     encoding = replace(encoding, correction=torch.zeros(len(encoding.items)))
-    objective(encoding, encoding.index_of(torch.tensor([7, 8, 9, 10])))["contrastive"].backward()
+    target = encoding.index_of(torch.tensor([7, 8, 9, 10]))
+    assert encoding.id_of(target).tolist() == [7, 8, 9, 10]
+    objective(encoding, target)["contrastive"].backward()
     table = model.last_embedding if name == "fpmc" else model.item_embedding
     assert table.grad.to_dense()[1:10].any()
     assert all(p.grad.any() for p in objective.parameters())

@@ -60,6 +60,15 @@ def test_given_values_are_kept_and_no_weight_is_left_empty(when):
     assert is_drawn(model.positions.weight) == (when != "never")
 
 
+def test_a_layer_keeps_its_own_initialisation_inside_our_model():
+    class NearZero(nn.Linear):
+        def __init__(self, channels):
+            super().__init__(channels, channels)
+            nn.init.normal_(self.weight, std=1e-4)
+
+    assert SGNNHN(9, layer=NearZero).layers[0].weight.abs().max() < 1e-3
+
+
 class Watching(EmbeddingModel):
     def __init__(self, num_items):
         super().__init__(num_items, 4, ToSessionGraph())

@@ -50,6 +50,21 @@ class Last(EmbeddingModel):
         return self.lin(last(x, graph)) + self.shift
 
 
+class NoOffset(Last):
+    def encode(self, x, graph):
+        return x[graph.click_count - 1]
+
+
+class Caching(Last):
+    """Stands for a model that fills a cache the first time it is scored."""
+
+    calls_in_eval = 0
+
+    def encode(self, x, graph):
+        self.calls_in_eval += not self.training
+        return super().encode(x, graph)
+
+
 class Normed(Last):
     def __init__(self, num_items: int, dim: int = 16):
         super().__init__(num_items, dim)
@@ -160,6 +175,21 @@ class Gaps:
             key: graph[key] for key in ("x", "edge_index", "click_index", "click_count", "batch")
         }
         return Data(**kept, edge_gap=torch.ones(graph.edge_index.size(1)))
+
+
+def drop_edges(graph):
+    graph.edge_index = graph.edge_index[:, torch.rand(graph.edge_index.size(1)) < 0.5]
+    return graph
+
+
+class AlwaysDrop:
+    def __call__(self, graph):
+        return drop_edges(graph)
+
+
+class DropInTraining(nn.Module):
+    def forward(self, graph):
+        return drop_edges(graph) if self.training else graph
 
 
 class Projected(nn.Module):

@@ -53,6 +53,7 @@ def train(options, **keywords):
         ),
         ("model=mine aux=mine blend=stan loss=sampled_softmax loss.negatives=20", ["mine"]),
         ("model=mine optimizer=sgd loss._target_=mine.Smoothed model.sizes=[3,4]", ["mine"]),
+        ("transform._target_=mine.DropInTraining", ["mine"]),
         (f"{custom('Stack')} model/layer=gat", ["mine"]),
         (f"{custom('Subclass')} model.dim=16", ["mine"]),
         (f"{custom('Normed')}", ["mine"]),
@@ -99,6 +100,12 @@ def test_a_model_with_its_own_scorer_gets_the_info_again_when_loaded():
         (f"{custom('GlobalGraph')} model.kept_as=attribute", "register_buffer"),
         (f"{custom('Stack')} model.pools_batch=true", "other sessions in its batch"),
         (f"{custom('TwoTables')} loss=sampled_softmax", "cannot score a sample"),
+        (custom("NoOffset"), "other sessions in its batch"),
+        ("model.layer._target_=torch_geometric.nn.GCNConv model.layer.cached=true", "caches no"),
+        ("transform._target_=mine.AlwaysDrop", "other scores each time"),
+        ("loss._target_=mine.Pairwise head=repeat", "rank untrained"),
+        ("model=tagnn loss._target_=mine.Pairwise", "rank untrained"),
+        ("model.layer=gat", "Did you mean model/layer=gat"),
         ("model=mine aux=cotrec", "needs a session view"),
         ("model=mine model.shfit=1", "Did you mean 'model.shift'"),
         ("model=mine model.shift=much", "model.shift=much"),
@@ -118,6 +125,16 @@ def test_a_fault_is_named_before_any_training(options, cause):
     with pytest.raises(SessgnnError, match=cause):
         train(options, run_dir="run")
     assert not Path("run/checkpoint.safetensors").exists()
+
+
+def test_the_checks_leave_the_model_that_trains_untouched():
+    trained = train(f"{custom('Caching')} protocol=full protocol.test=false")
+    assert trained.model.calls_in_eval == 1  # The recommender's own first call.
+
+
+def test_a_class_can_be_passed_as_it_is():
+    train("model=mine trainer.max_steps=1")
+    assert type(sessgnn.create_model(sys.modules["mine"].Last, 9)) is sys.modules["mine"].Last
 
 
 def test_a_model_that_would_load_wrongly_is_not_saved():
@@ -180,7 +197,7 @@ def test_launchers_find_the_users_folder(launcher, users_folder):
 
 
 def test_a_sweep_reports_and_prints_a_command_that_works(capsys):
-    main(["train", "-m", *QUICK, "model=mine,pop", "hydra.sweep.dir=out", "--config-dir", "conf"])
+    main(["train", *QUICK, "-m", "model=mine,pop", "hydra.sweep.dir=out", "--config-dir", "conf"])
     (hint, _) = (line for line in capsys.readouterr().out.splitlines() if line.startswith("Try"))
     assert hint.endswith("--trusted mine")
     main(hint.split()[2:])
@@ -239,6 +256,18 @@ def test_an_edited_class_is_another_run(old, new, cause):
     assert pl.read_csv("table.csv").height == 2
 
 
+def test_a_run_that_failed_on_a_bug_is_retried_once_that_is_mended():
+    command = [*TRAIN, "-m", *QUICK, "model=mine", "hydra.sweep.dir=out"]
+    edit(
+        "encode(self, x, graph):\n        return self.lin(",
+        "encode(self, x, graph):\n        return self.lni(",
+    )
+    assert "1 of 1 jobs failed" in error_of(*command)
+    edit("self.lni(", "self.lin(")
+    main(command)
+    assert read(Path("out/0/metrics.json"))["test"]
+
+
 def test_comments_and_other_classes_may_change_but_not_an_imported_helper(capsys):
     Path("helper.py").write_text("def stretch():\n    return 1.0\n")
     edit("STRETCH = 1.0", "import helper\nSTRETCH = helper.stretch()")
@@ -246,6 +275,7 @@ def test_comments_and_other_classes_may_change_but_not_an_imported_helper(capsys
     main(command)
     edit('"""Never calls initialize."""', '"""Reworded."""  # And a comment.')
     edit("smoothing: float = 0.1", "smoothing: float = 0.2")
+    edit("import helper", "import helper\ngraph = x = 'only named like its arguments'")
     main(command)
     assert "Skipped" in capsys.readouterr().out
     edit("1.0", "2.0", "helper.py")

@@ -7,6 +7,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from torch_geometric.data import Batch
+from torch_geometric.transforms import ToUndirected
 
 from sessgnn import transforms
 from sessgnn.transforms import CropClicks, MaskClicks, ReorderClicks, SessionData, ToStarGraph
@@ -36,6 +37,16 @@ def test_a_column_is_cut_and_batched_with_its_clicks(name, sessions, max_length)
         covered = graph.x[graph.click_index] if "click_index" in graph else graph.x
         assert covered.tolist() == data.clicks[expected].tolist()
         assert graph.candidates is None
+
+
+@pytest.mark.parametrize("sessions", [[[1, 2]], [[1, 2, 3], [4]]])
+def test_pygs_transforms_take_nothing_of_a_session_for_an_edge_attribute(sessions):
+    graph = ToStarGraph()(numbered(sessions))
+    assert graph.num_edges == len(sessions)
+    both_ways = ToUndirected()(graph).to_dict()
+    assert [key for key in both_ways if not torch.equal(both_ways[key], graph[key])] == [
+        "edge_index"
+    ]
 
 
 @given(sessions=session_lists(), rows=st.lists(st.integers(0, 5), min_size=1))
