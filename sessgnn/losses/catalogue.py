@@ -91,7 +91,8 @@ class _ReduceCatalogue(torch.autograd.Function):
             with torch.enable_grad():
                 raw = items[chunk].detach().requires_grad_()
                 vectors = normalize(raw, similarity).to(dtype)
-                ctx.normalized.append((raw, get_gradient_edge(vectors)))
+                # Of a view: older torch frees a Python function's node along with its output.
+                ctx.normalized.append((raw, get_gradient_edge(vectors.view_as(vectors))))
 
             block = inner_products(
                 base2_queries, vectors, out=logit_gradients[chunk].view(rows, -1)
