@@ -6,15 +6,10 @@ from typing import Any
 import polars as pl
 
 from benchmarks.results import FOLDER, Rows
+from sessgnn.report.names import DATASETS
 
 FILE = FOLDER / "accuracy.csv"
 METRICS = ("hr@20", "mrr@20")
-DATASETS = {
-    "diginetica": "Diginetica",
-    "tmall": "Tmall",
-    "retailrocket": "RetailRocket",
-    "yoochoose1_64": "Yoochoose 1/64",
-}
 CORE = {"sgnn_hn": "SGNN-HN", "cotrec": "COTREC", "dhcn": "S²-DHCN", "best": "`experiment=best`"}
 
 Setting = dict[str, Any]

@@ -41,7 +41,7 @@ def score_run(run: Path) -> dict[str, dict[str, float]]:
         return lambda which: trained.info.popularity[which].float().repeat(len(sessions.length), 1)
 
     return {
-        name: ranking_metrics(rank_examples(scorer, valid, trained.info.popularity))
+        name: ranking_metrics(rank_examples(scorer, valid, trained.info.popularity).ranks)
         for name, scorer in (("view", session_view), ("pop", popularity))
     }
 

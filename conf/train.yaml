@@ -29,6 +29,8 @@ seed: 0
 batch_size: auto # 1024, or less if that makes under 200 steps an epoch.
 eval_batch_size: 512 # Changes speed and memory, never a metric.
 precision: auto # auto, fp32 or bf16. auto takes bf16 where the hardware has it. Ranking is fp32.
+metrics: [] # Beside the usual nine, such as [hr@50,coverage@20].
+baselines: auto # Non-neural models to test too, or none. auto: [pop,sr,stan] on your own log.
 
 hydra:
   callbacks:

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from sessgnn.info import DatasetInfo
     from sessgnn.models import register_model
     from sessgnn.recommender import Recommender
+    from sessgnn.report import load_results
 
 __all__ = [
     "DatasetInfo",
@@ -17,6 +18,7 @@ __all__ = [
     "create_model",
     "fit",
     "list_models",
+    "load_results",
     "register_model",
     "train",
 ]
@@ -29,10 +31,11 @@ _MODULE_OF = {
     "create_model": "sessgnn.api",
     "fit": "sessgnn.api",
     "list_models": "sessgnn.api",
+    "load_results": "sessgnn.report",
     "register_model": "sessgnn.models",
     "train": "sessgnn.api",
 }
-_SUBMODULES = ("datasets", "losses", "models", "nn", "transforms")
+_SUBMODULES = ("datasets", "evaluation", "losses", "models", "nn", "transforms")
 
 
 def __dir__() -> list[str]:

@@ -33,6 +33,7 @@ _TRAINER = {
     "gradient_clip_algorithm": "norm",
     "accumulate_grad_batches": 1,
 }
+_FILE = {"windows": 1, "window": None}
 _DROPS = 3
 
 
@@ -55,6 +56,12 @@ def current_config(config: dict[str, Any]) -> dict[str, Any]:
     config["model"] = model_of_format_1(config.get("model", {}))
     if config.get("blend", {}).get("name") == "stan":
         config["blend"] = {"count_weight": 0.0, "sample": 500, "max_length": 50, **config["blend"]}
+    config |= {"metrics": [], "baselines": "auto"}
+    config["protocol"] = {"exclude_seen": False, "refit": False, **config.get("protocol", {})}
+    if (data := config.get("data", {})).get("source") == "file":
+        data |= _FILE
+        if data.get("drop_unknown_test_items") == (data.get("procedure") == "papers"):
+            data["drop_unknown_test_items"] = None
     if "sample_above" in (loss := config.get("loss", {})):
         loss["_target_"] = loss["_target_"].replace("losses.SoftmaxLoss", "losses.auto_softmax")
     schedule = config.get("optimizer", {}).get("schedule", {})

@@ -27,6 +27,7 @@ SWEEP_GROUPS = ("study", "search", "launcher")
 # They change where a run reads, or what it shows, but no result.
 _INCIDENTAL = (
     "logger",
+    "baselines",
     "trainer.progress",
     "eval_batch_size",
     "data.root",
@@ -53,6 +54,17 @@ def settings(config: Mapping[str, Any]) -> Config:
     return {key: value for key, value in flatten(config).items() if not is_incidental(key)}
 
 
+def without_validation(config: Config, epochs: int) -> Config:
+    """The same run under ``protocol=full``, for the ``epochs`` that validation chose. Callbacks
+    that watch a metric are left out, as there is none."""
+    protocol = {key: config["protocol"][key] for key in ("exclude_seen", "refit")}
+    return config | {
+        "protocol": {"name": "full", "valid_fraction": 0.0, "test": True, **protocol},
+        "trainer": config["trainer"] | {"max_epochs": epochs},
+        "callbacks": {k: v for k, v in config.get("callbacks", {}).items() if not v.get("monitor")},
+    }
+
+
 @dataclass(frozen=True)
 class RunFolder:
     path: Path
@@ -71,6 +83,10 @@ class RunFolder:
     @property
     def checkpoint(self) -> Path:
         return self.path / "checkpoint.safetensors"
+
+    @property
+    def refit_checkpoint(self) -> Path:
+        return self.path / "refit.safetensors"
 
     @property
     def model(self) -> Path:
@@ -109,8 +125,8 @@ class RunFolder:
 
     def tidy(self) -> None:
         """Removes what a finished run no longer needs."""
-        self.checkpoint.unlink(missing_ok=True)
-        self.error.unlink(missing_ok=True)
+        for file in (self.checkpoint, self.refit_checkpoint, self.error):
+            file.unlink(missing_ok=True)
 
     def refuse_any(self) -> None:
         """Raises if the folder holds any command's result, or a run that could go on."""
@@ -152,7 +168,8 @@ class RunFolder:
         lock = self.path / ".lock"
         try:
             with FileLock(lock, blocking=False):
-                for file in (self.config, self.checkpoint, self.model, self.ranks, self.metrics):
+                checkpoints = (self.checkpoint, self.refit_checkpoint)
+                for file in (self.config, *checkpoints, self.model, self.ranks, self.metrics):
                     for draft in self.path.glob(f".{file.name}.*/"):  # Left by a killed run.
                         shutil.rmtree(draft)
                 try:

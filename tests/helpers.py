@@ -7,6 +7,8 @@ from copy import deepcopy
 from functools import cache
 from pathlib import Path
 
+import numpy as np
+import polars as pl
 import pytest
 import torch
 from hypothesis import strategies as st
@@ -27,6 +29,17 @@ SHORT = ["batch_size=64", "trainer.max_epochs=2", "trainer.accelerator=cpu"]
 TINY_RECIPE = ["model.dim=16", *SHORT]
 TINY = TINY_DATA + TINY_RECIPE
 NEURAL = [name for name, model in MODELS.items() if issubclass(model, SessionModel)]
+
+
+ITEMS, LENGTH = 200, 4
+
+
+def random_log(sessions, seed=0, first=0, items=ITEMS):
+    """Ids start at 0 in every log. Sessions start ten minutes apart."""
+    number = np.repeat(np.arange(sessions), LENGTH)
+    time = 1_700_000_000 + 600 * (first + number) + 20 * (np.arange(len(number)) % LENGTH)
+    item = np.random.default_rng(seed).integers(items, size=len(number))
+    return pl.DataFrame({"session": number, "item": item, "timestamp": time})
 
 
 def session_lists(num_items=12, max_length=9):

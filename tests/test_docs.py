@@ -33,7 +33,7 @@ def test_examples_run(page, tmp_path, monkeypatch, request):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(registry, "MODELS", dict(registry.MODELS))
     monkeypatch.setattr(sys, "path", list(sys.path))
-    request.addfinalizer(lambda: sys.modules.pop("mine", None))
+    request.addfinalizer(lambda: [sys.modules.pop(name, None) for name in ("mine", "measures")])
     blocks = re.findall(
         r"```(bash|python|yaml)\n(.*?)```", (REPOSITORY / page).read_text("utf-8"), re.S
     )

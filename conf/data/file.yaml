@@ -29,7 +29,9 @@ min_item_count: 1
 min_session_length: 2
 test_days: null # null tests on the latest tenth of the sessions, and 0 on nothing.
 train_share: 1.0 # Keep only this latest share of the training examples.
-drop_unknown_test_items: true # false counts them as misses.
+drop_unknown_test_items: null # null: only with procedure=papers. Otherwise they count as misses.
+windows: 1 # Cut the log into so many periods of equal length, each with its own split.
+window: null # Which of them, from 0.
 
 cache: true
 cache_dir: null # Default: prepared/ in your cache folder.

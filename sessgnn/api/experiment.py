@@ -1,46 +1,59 @@
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
-from time import perf_counter
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
-import polars as pl
-import torch
 from lightning import Callback
-from torch import Tensor
 
-from sessgnn.data import ClickLog, DataSource, build_source
+from sessgnn.api.baselines import Baselines
+from sessgnn.api.results import Results
+from sessgnn.data import ClickLog, DataSource, LogFile, build_source, every_click
 from sessgnn.errors import FolderTaken
-from sessgnn.evaluation import ranking_metrics
-from sessgnn.files import staged, write_json
+from sessgnn.files import write_json
 from sessgnn.models.registry import code_digests, model_part
 from sessgnn.parts import modules_to_trust, targets_in
 from sessgnn.recommender import Recommender, TrainedModel
-from sessgnn.runs import Config, RunFolder, refuse_changed_data
+from sessgnn.runs import Config, RunFolder, refuse_changed_data, without_validation
 from sessgnn.training import Checkpoint, Fitted, Recipe, Tracker, World, fit, with_defaults
 
 
 @dataclass(frozen=True)
 class Experiment:
-    """One whole run: training, then one test.
+    """One whole run: training, one test, and with ``protocol.refit`` a second fit on every click.
 
     Attributes:
         config: With every default, and under ``code`` a digest of each of the user's own classes.
+        frame: Clicks in the place of ``data.path``.
     """
 
     config: Config
     recipe: Recipe
     source: DataSource
     tracker: Tracker
+    baselines: Baselines
     callbacks: Sequence[Callback] = ()
+    frame: Any = None
 
     @classmethod
-    def from_config(cls, config: Config, callbacks: Sequence[Callback] = ()) -> "Experiment":
-        """Checks every option, and reads no data."""
+    def from_config(
+        cls,
+        config: Config,
+        callbacks: Sequence[Callback] = (),
+        frame: Any = None,
+        shared: Path | None = None,
+    ) -> "Experiment":
+        """Checks every option, and reads no data. ``shared`` is as in ``Baselines``."""
         config = with_defaults(config)
         recipe, source = Recipe.from_config(config), build_source(config.get("data", {}))
         if code := code_digests(recipe.model, config):
             config["code"] = code
-        return cls(config, recipe, source, Tracker(config.get("logger", {})), callbacks)
+        baselines = Baselines.of(config.get("baselines"), source, shared)
+        tracker = Tracker(config.get("logger", {}))
+        return cls(config, recipe, source, tracker, baselines, callbacks, frame)
+
+    def load_log(self) -> ClickLog:
+        source = self.source
+        return source.load(self.frame) if isinstance(source, LogFile) else source.load()
 
     @property
     def trusted(self) -> list[str]:
@@ -55,9 +68,7 @@ class Experiment:
     def run(self, log: ClickLog, stats: dict[str, Any]) -> Recommender:
         """Writes nothing. The results are in the recommender's ``metrics``."""
         fitted = fit(self.recipe, log, callbacks=self.callbacks)
-        recommender = self._recommender(fitted, stats)
-        self._test(recommender, fitted, log, stats)
-        return recommender
+        return self._finish(fitted, log, stats, None)[0]
 
     def run_in(
         self,
@@ -72,7 +83,9 @@ class Experiment:
             if folder.metrics.exists():
                 return None
             fitted = fit(self.recipe, log, folder.checkpoint, callbacks=self.callbacks)
-            return self._recommender(fitted, stats)
+            if self.recipe.protocol.refit:
+                return self._refit(fitted, log, folder.refit_checkpoint)
+            return self._recommender(fitted, log)
         with folder.locked():
             self.refuse_another(folder)  # Another run may have come while the data loaded.
             if folder.metrics.exists():
@@ -102,8 +115,6 @@ class Experiment:
     def _train_in(
         self, folder: RunFolder, log: ClickLog, stats: dict[str, Any], overrides: Sequence[str]
     ) -> Recommender:
-        """Each file appears whole, and the model is saved before it is tested, so that no fault
-        there can lose it."""
         tracker = self.tracker
         with tracker.opened(folder.path, self.config):
             fitted = fit(
@@ -114,65 +125,43 @@ class Experiment:
                 self.callbacks,
                 tracker.logger,
             )
-            if folder.model.exists():
-                recommender = self.load(folder)
-                then = recommender.trained.trained_on["fingerprint"]
-                refuse_changed_data(folder.path, then, log.fingerprint)
-            else:
-                recommender = self._recommender(fitted, stats)
-                recommender.save(folder.model)
-            test_ranks = self._test(recommender, fitted, log, stats)
+            recommender, results = self._finish(fitted, log, stats, folder)
             tracker.log({"test": recommender.metrics["test"]}, len(fitted.history))
-
-        self._write_ranks(folder, log, {"valid": fitted.valid_ranks, "test": test_ranks})
+        results.write_ranks(folder.ranks)
         write_json(folder.metrics, {**recommender.metrics, "overrides": list(overrides)})
         folder.tidy()
         return recommender
 
-    def _recommender(self, fitted: Fitted, stats: dict[str, Any]) -> Recommender:
-        trained_on = {"name": self.source.name, "fingerprint": stats["fingerprint"]}
-        return Recommender(TrainedModel(fitted.model, self.recipe.model, fitted.info, trained_on))
+    def _finish(
+        self, fitted: Fitted, log: ClickLog, stats: dict[str, Any], folder: RunFolder | None
+    ) -> tuple[Recommender, Results]:
+        """The model is saved before the test, so that no fault there can lose it."""
+        refits, saved = self.recipe.protocol.refit, None
+        if folder is not None and folder.model.exists():
+            saved = self.load(folder)
+            then = saved.trained.trained_on
+            refuse_changed_data(
+                folder.path, then.get("split", then["fingerprint"]), log.fingerprint
+            )
+        tested = saved if saved and not refits else self._recommender(fitted, log)
+        if saved is None:
+            checkpoint = None if folder is None else folder.refit_checkpoint
+            saved = self._refit(fitted, log, checkpoint) if refits else tested
+            if folder is not None:
+                saved.save(folder.model)
+        results = Results.measure(tested, fitted, self.recipe, self.baselines, log, stats)
+        period = saved.info.period
+        saved.metrics = results.metrics | {"seen_until": period and period[1].isoformat(" ")}
+        return saved, results
 
-    def _test(
-        self, recommender: Recommender, fitted: Fitted, log: ClickLog, stats: dict[str, Any]
-    ) -> Tensor | None:
-        """Sets the recommender's ``metrics``, and returns the test ranks."""
-        recipe, started = self.recipe, perf_counter()
-        listed, ranks = torch.zeros(fitted.info.num_items, dtype=torch.bool), None
-        if recipe.protocol.test and stats["test_examples"] > 0:
-            ranks = recommender.rank(log, recipe.eval_batch_size, listed)
-        recommender.metrics = {
-            "valid": fitted.chosen.valid,
-            "test": {} if ranks is None else ranking_metrics(ranks),
-            "coverage@20": None if ranks is None else int(listed.sum()) / listed.numel(),
-            "data": stats,
-            "timing": {
-                "train_seconds": fitted.train_seconds,
-                "train_examples_per_second": fitted.examples_per_second,
-                "valid_seconds": sum(epoch.valid_seconds for epoch in fitted.history),
-                "test_seconds": 0.0 if ranks is None else perf_counter() - started,
-                "device": recipe.device.type,
-                "precision": recipe.precision_used,
-                "threads": torch.get_num_threads(),
-            },
-            "batch_size": fitted.batch_size,
-            "loss": fitted.loss,
-            "epoch": fitted.chosen.epoch,
-            "history": [asdict(epoch) for epoch in fitted.history],
-        }
-        return ranks
+    def _refit(self, first: Fitted, log: ClickLog, checkpoint: Path | None) -> Recommender:
+        recipe = Recipe.from_config(without_validation(self.config, first.chosen.epoch))
+        callbacks = [c for c in self.callbacks if not getattr(c, "monitor", None)]
+        whole = every_click(self.source, log, self.frame)
+        fitted = fit(recipe, whole, checkpoint, callbacks=callbacks)
+        return self._recommender(fitted, whole, split=log.fingerprint)
 
-    def _write_ranks(
-        self, folder: RunFolder, log: ClickLog, splits: dict[str, Tensor | None]
-    ) -> None:
-        log = log.hold_out(self.recipe.protocol.valid_fraction)
-        frames = [
-            log.describe(split)
-            .head(len(ranks))
-            .with_columns(split=pl.lit(split), rank=ranks.int().numpy())
-            for split, ranks in splits.items()
-            if ranks is not None
-        ]
-        if frames:
-            with staged(folder.ranks) as draft:
-                pl.concat(frames).write_parquet(draft)
+    def _recommender(self, fitted: Fitted, log: ClickLog, **more: str) -> Recommender:
+        trained_on = {"name": self.source.name, "fingerprint": log.fingerprint, **more}
+        config, known = self.recipe.model, log.known_sessions()
+        return Recommender(TrainedModel(fitted.model, config, fitted.info, trained_on, known))

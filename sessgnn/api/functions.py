@@ -2,8 +2,7 @@
 
 import os
 import sys
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -13,13 +12,14 @@ from lightning.pytorch.utilities.seed import isolate_rng
 
 from sessgnn.api.experiment import Experiment
 from sessgnn.composition import compose_command, with_options
-from sessgnn.data import ClickLog, LogFile
+from sessgnn.data import LogFile
 from sessgnn.errors import SessgnnError
 from sessgnn.info import DatasetInfo
 from sessgnn.models import Model, build_model, model_names
 from sessgnn.models.registry import model_part
 from sessgnn.recommender import Recommender
 from sessgnn.runs import SWEEP_GROUPS, Config, RunFolder
+from sessgnn.summary import context_lines
 from sessgnn.training import Recipe, with_defaults
 
 Folder = str | os.PathLike[str] | None
@@ -120,12 +120,12 @@ def fit(
     config["data"] = with_options(
         config["data"], data_options | ({"path": clicks} if is_path else {})
     )
-    experiment = Experiment.from_config(config, callbacks)
-    source = experiment.source
-    if not isinstance(source, LogFile):
+    if clicks is None:
+        raise SessgnnError("Expected a pandas or polars frame or a path, not None.")
+    experiment = Experiment.from_config(config, callbacks, None if is_path else clicks)
+    if not isinstance(experiment.source, LogFile):
         raise SessgnnError("sessgnn.fit reads `clicks`, so data= must be file or a preset of it.")
-    load = source.load if is_path else partial(source.load_frame, clicks)
-    return _run(experiment, load, run_dir, choices)
+    return _run(experiment, run_dir, choices)
 
 
 def train(
@@ -149,7 +149,7 @@ def train(
     if not all(isinstance(override, str) for override in overrides):
         raise SessgnnError('Pass each override as text: sessgnn.train("data=tmall", "seed=1").')
     experiment = Experiment.from_config(_one_run(overrides, config_dir, run_dir), callbacks)
-    return _run(experiment, experiment.source.load, run_dir, overrides)
+    return _run(experiment, run_dir, overrides)
 
 
 def _one_run(overrides: Sequence[str], config_dir: Folder, run_dir: Folder) -> Config:
@@ -165,18 +165,22 @@ def _one_run(overrides: Sequence[str], config_dir: Folder, run_dir: Folder) -> C
     return config
 
 
-def _run(
-    experiment: Experiment, load: Callable[[], ClickLog], run_dir: Folder, overrides: Sequence[str]
-) -> Recommender:
+def _run(experiment: Experiment, run_dir: Folder, overrides: Sequence[str]) -> Recommender:
     experiment.recipe.check_hardware()
     folder = None if run_dir is None else RunFolder(Path(run_dir).expanduser())
     if folder is not None:
         experiment.refuse_another(folder)
-    log = load()
+    log = experiment.load_log()
     if experiment.recipe.trainer.progress:
         for line in log.report.lines():
             print(line, file=sys.stderr)
     with isolate_rng(include_cuda=False):
         if folder is None:
-            return experiment.run(log, log.stats())
-        return experiment.run_in(folder, log, log.stats(), overrides) or experiment.load(folder)
+            recommender = experiment.run(log, log.stats())
+        else:
+            ran = experiment.run_in(folder, log, log.stats(), overrides)
+            recommender = ran or experiment.load(folder)
+    if experiment.recipe.trainer.progress:
+        for line in context_lines(recommender.metrics, experiment.recipe.protocol.refit):
+            print(line, file=sys.stderr)
+    return recommender

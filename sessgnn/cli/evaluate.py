@@ -1,8 +1,6 @@
 import argparse
-import sys
 from functools import partial
 from pathlib import Path
-from time import perf_counter
 
 from sessgnn.cli.jobs import run_jobs
 from sessgnn.cli.main import add_trusted
@@ -30,34 +28,22 @@ def _evaluate(model: Path, trusted: list[str], config: Config, folder: Path) -> 
     from sessgnn.cli.display import show_data, show_metrics
     from sessgnn.compute import pick_device
     from sessgnn.data import build_source
-    from sessgnn.evaluation import EvaluationSettings
     from sessgnn.options import build
     from sessgnn.recommender import Recommender
+    from sessgnn.recommender.scoring import ScoringSettings, score, unmet_sessions
 
     RunFolder(folder).refuse_any()
     options = dict(config)
     source = build_source(options.pop("data"))
-    settings = build(EvaluationSettings, options)
+    settings = build(ScoringSettings, options)
+    evaluator = settings.evaluator
     recommender = Recommender.load(model, pick_device(settings.accelerator), trusted)
 
-    log = source.load()
+    log = unmet_sessions(source, recommender.trained)
     stats = log.stats()
     show_data(source.name, stats, log.report)
-    trained_on = recommender.trained.trained_on
-    if trained_on.get("fingerprint") != stats["fingerprint"]:
-        print(
-            f"Note: the model was trained on other data ({trained_on.get('name')}, fingerprint "
-            f"{trained_on.get('fingerprint')}). Items are matched by id.",
-            file=sys.stderr,
-        )
-    started = perf_counter()
-    test = recommender.evaluate(log, settings.eval_batch_size)
-    timing = {"test_seconds": perf_counter() - started}
-
+    metrics = score(recommender, log, evaluator) | {"data": stats, "model": str(model.absolute())}
     RunFolder(folder).write_config(config)
-    write_json(
-        RunFolder(folder).metrics,
-        {"test": test, "data": stats, "timing": timing, "model": str(model.absolute())},
-    )
-    show_metrics({"test": test})
+    write_json(RunFolder(folder).metrics, metrics)
+    show_metrics(metrics)
     print(f"Saved in {folder}")

@@ -8,8 +8,9 @@ from sessgnn.errors import SessgnnError
 
 _COMMANDS = {
     "train": "train, evaluate and save a model; with -m, a sweep",
+    "retrain": "train a search's winner over seeds, on all training sessions",
     "prepare": "show and write the data that training would see",
-    "evaluate": "score a saved model on a dataset's test sessions",
+    "evaluate": "score a saved model on sessions that it has not met",
     "recommend": "rank the next item for a session, with a saved model",
     "report": "compare the runs of a sweep: tables, paired tests and plots",
 }

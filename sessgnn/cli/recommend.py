@@ -1,14 +1,16 @@
 import argparse
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from sessgnn.cli.main import add_trusted
 from sessgnn.errors import SessgnnError
 
 if TYPE_CHECKING:
-    from sessgnn.recommender import Recommendation, Recommender
+    from sessgnn.data import ReadOptions
+    from sessgnn.recommender import Recommendation
 
 _ROWS_AT_A_TIME = 200_000
 
@@ -19,21 +21,27 @@ def run(arguments: list[str]) -> None:
     if (options.input is None) != (options.output is None) or (options.input and options.items):
         parser.error("give either a session's clicks, or both --input and --output")
 
+    from sessgnn.cli.filters import IdFilter
     from sessgnn.recommender import Recommender
 
     recommender = Recommender.load(options.model, trusted=options.trusted)
+    reading = _read_options(options.data)
+    read = partial(IdFilter.read, reading=reading, catalogue=set(recommender.item_ids))
     filters = {
-        "k": options.k,
-        "exclude": options.exclude + _ids_in(options.exclude_file),
-        "allowed": options.allow + _ids_in(options.allow_file)
-        if options.allow or options.allow_file
-        else None,
-        "exclude_seen": options.exclude_seen,
+        "exclude": read("--exclude", options.exclude, options.exclude_file),
+        "allowed": read("--allow", options.allow, options.allow_file),
     }
+
+    def answer(sessions: list[list[str]], ids: list[str] | None) -> list["Recommendation"]:
+        lists = {name: given.for_sessions(ids) for name, given in filters.items()}
+        return recommender.recommend_batch(
+            sessions, options.k, exclude_seen=options.exclude_seen, **lists
+        )
+
     if options.input:
-        _file_to_file(recommender, options, filters)
+        _file_to_file(answer, options, reading)
         return
-    top = recommender.recommend(options.items, **filters)
+    (top,) = answer([options.items], None)
     if top.unknown:
         _tell(f"Left out, as the model has never seen them: {', '.join(top.unknown)}")
     if top.fallback:
@@ -57,8 +65,8 @@ def _parser() -> argparse.ArgumentParser:
     add("--exclude-seen", action="store_true", help="never list the session's own items")
     add("--exclude", action="append", default=[], metavar="ID", help="never list it; repeatable")
     add("--allow", action="append", default=[], metavar="ID", help="list only these; repeatable")
-    add("--exclude-file", type=Path, metavar="FILE", help="as --exclude, an id on each line")
-    add("--allow-file", type=Path, metavar="FILE", help="as --allow, an id on each line")
+    add("--exclude-file", type=Path, metavar="FILE", help="as --exclude, from a table")
+    add("--allow-file", type=Path, metavar="FILE", help="as --allow, from a table")
     add = parser.add_argument_group("file to file").add_argument
     add("--input", type=Path, help="clicks, in any form that data=file reads")
     add("--output", type=Path, help="a .csv, .tsv, .parquet or .jsonl file")
@@ -73,38 +81,44 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _ids_in(path: Path | None) -> list[str]:
-    from sessgnn.data.readers import check_file, read_text
+def _read_options(given: list[str]) -> "ReadOptions":
+    from sessgnn.data import ReadOptions
+    from sessgnn.options import build
 
-    if path is None:
-        return []
-    check_file(path)
-    return [line.strip() for line in read_text(path, "utf-8").decode().split("\n") if line.strip()]
+    if not given:
+        return ReadOptions()
+    from hydra.core.override_parser.overrides_parser import OverridesParser
+    from hydra.errors import HydraException
+
+    try:
+        # Hydra's grammar, so that a value is typed just as it is for `sessgnn train`.
+        settings = OverridesParser.create().parse_overrides(given)
+    except HydraException as error:
+        raise SessgnnError(f"Bad --data: {error}") from None
+    values = {s.key_or_group.removeprefix("data."): s.value() for s in settings}
+    return build(ReadOptions, values, "data")
 
 
 def _file_to_file(
-    recommender: "Recommender", options: argparse.Namespace, filters: dict[str, Any]
+    answer: Callable[[list[list[str]], list[str]], list["Recommendation"]],
+    options: argparse.Namespace,
+    reading: "ReadOptions",
 ) -> None:
-    from hydra.core.override_parser.overrides_parser import OverridesParser
-    from hydra.errors import HydraException
     from rich.console import Console
     from rich.progress import track
 
-    from sessgnn.data import ReadOptions, read_sessions
-    from sessgnn.options import build
+    from sessgnn.data import read_sessions
     from sessgnn.recommender.export import check_output, write_recommendations
 
-    if options.output.resolve() == options.input.resolve():
-        raise SessgnnError("--output is the same file as --input. Choose another name.")
+    for flag in ("input", "allow_file", "exclude_file"):
+        file = getattr(options, flag)
+        if file and options.output.exists() and file.exists() and options.output.samefile(file):
+            raise SessgnnError(
+                f"--output is the same file as --{flag.replace('_', '-')}. Choose another name."
+            )
     check_output(options.output, options.overwrite)
     try:
-        # Hydra's grammar, so that a value is typed just as it is for `sessgnn train`.
-        settings = OverridesParser.create().parse_overrides(options.data)
-    except HydraException as error:
-        raise SessgnnError(f"Bad --data: {error}") from None
-    given = {s.key_or_group.removeprefix("data."): s.value() for s in settings}
-    try:
-        sessions, report = read_sessions(options.input, build(ReadOptions, given, "data"))
+        sessions, report = read_sessions(options.input, reading)
     except SessgnnError as error:
         hint = " Here, data.KEY is set with --data KEY=VALUE." if "data." in str(error) else ""
         raise SessgnnError(f"{error}{hint}") from None
@@ -121,7 +135,7 @@ def _file_to_file(
             starts, "Recommending", console=console, disable=not console.is_terminal
         ):
             batch = sessions.slice(start, size)
-            answers = recommender.recommend_batch(batch["item"].to_list(), **filters)
+            answers = answer(batch["item"].to_list(), batch["session"].to_list())
             fallbacks += sum(answer.fallback for answer in answers)
             with_unknown += sum(bool(answer.unknown) for answer in answers)
             yield batch["session"].to_list(), answers

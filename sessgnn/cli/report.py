@@ -4,10 +4,18 @@ from pathlib import Path
 
 from sessgnn.errors import SessgnnError
 from sessgnn.files import refuse_existing, staged
-from sessgnn.gains import METRIC_NAMES
-from sessgnn.report import FORMATS, breakdown_table, group_runs, load_runs, render, summary_table
+from sessgnn.gains import LIST_KINDS, RANK_KINDS, is_of_kind
+from sessgnn.report import (
+    FORMATS,
+    breakdown_table,
+    group_runs,
+    load_runs,
+    paper_table,
+    render,
+    summary_table,
+)
 from sessgnn.report.formats import one_line
-from sessgnn.report.tables import BREAKDOWNS
+from sessgnn.report.results import BREAKDOWNS
 
 _FORMAT_OF = {".md": "markdown", ".tex": "latex", ".csv": "csv", ".txt": "terminal"}
 
@@ -15,9 +23,11 @@ _FORMAT_OF = {".md": "markdown", ".tex": "latex", ".csv": "csv", ".txt": "termin
 def run(arguments: list[str]) -> None:
     options = _parser().parse_args(arguments)
 
-    metrics = list(dict.fromkeys(name.strip().lower() for name in options.metrics.split(",")))
-    if unknown := [name for name in metrics if name not in METRIC_NAMES]:
-        raise SessgnnError(f"Unknown metric '{unknown[0]}': choose from {', '.join(METRIC_NAMES)}.")
+    names = (name.strip() for name in options.metrics.strip("[]").split(","))
+    built_in = (*RANK_KINDS, *LIST_KINDS)
+    metrics = list(
+        dict.fromkeys(n.lower() if is_of_kind(n.lower(), *built_in) else n for n in names)
+    )
     format_name = _format(options)
     runs = load_runs(options.folders)
     rows = group_runs(runs)
@@ -26,8 +36,10 @@ def run(arguments: list[str]) -> None:
     )
     split = options.split or ("valid" if only_validated else "test")
 
-    if options.by:
-        table = breakdown_table(rows, runs, split, metrics, options.by)
+    if options.style == "paper":
+        table = paper_table(rows, runs, split, metrics, options.by, options.against)
+    elif options.by:
+        table = breakdown_table(rows, runs, split, metrics, options.by, options.against)
     else:
         table = summary_table(rows, runs, split, metrics, options.against)
     text = render(table, format_name)
@@ -78,6 +90,12 @@ def _parser() -> argparse.ArgumentParser:
         "--by",
         choices=list(BREAKDOWNS),
         help="break the metrics down by the prefix's length, or by the target",
+    )
+    add(
+        "--style",
+        choices=["rows", "paper"],
+        default="rows",
+        help="paper: models down, datasets and metrics across, with marks and a gain row",
     )
     add("--format", choices=list(FORMATS), help="default: by the output's name")
     add("--output", type=Path, metavar="FILE", help="write the table here")

@@ -37,7 +37,7 @@ def complete(config: Config) -> Config:
 def as_trial(config: Config) -> Config:
     if not config.get("protocol", {}).get("valid_fraction"):
         raise SessgnnError("A search picks by the validation metric, so it needs protocol=holdout.")
-    return {**config, "protocol": {**config["protocol"], "test": False}}
+    return {**config, "protocol": {**config["protocol"], "test": False, "refit": False}}
 
 
 class SweepKeeper(Callback):
@@ -56,6 +56,8 @@ class SweepKeeper(Callback):
         else:
             runs = [RunFolder(root / job["folder"]) for job in read_document(root / PLAN)["jobs"]]
         print(f"For the table: {shlex.join(['sessgnn', 'report', str(root)])}")
+        if is_search(config.hydra):
+            print(f"To test the winner: {shlex.join(['sessgnn', 'retrain', str(root)])}")
         failed = [f"  {run.path}: {run.read_error()}" for run in runs if run.error.exists()]
         if failed:
             summary = f"{len(failed)} of {len(runs)} jobs failed. Repeat the command to retry them."

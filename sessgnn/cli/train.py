@@ -19,9 +19,9 @@ if TYPE_CHECKING:
     from sessgnn.data import ClickLog
 
 
-def run(arguments: list[str]) -> None:
+def run(arguments: list[str], command: str = "train") -> None:
     try:
-        run_jobs(partial(_job, uuid4().hex), "train", arguments, complete)
+        run_jobs(partial(_job, uuid4().hex), command, arguments, complete)
     finally:
         _load.cache_clear()
         gc.unfreeze()
@@ -33,7 +33,8 @@ def _job(command_id: str, config: Config, path: Path) -> float | None:
     searching, sweeping = is_search(hydra), hydra.mode.name == "MULTIRUN"  # type: ignore[union-attr]
     config = as_trial(config) if searching else config
     try:
-        metrics = _train(command_id, config, folder, list(hydra.overrides.task))
+        shared = Path(hydra.runtime.cwd, hydra.sweep.dir, ".baselines") if sweeping else None
+        metrics = _train(command_id, config, folder, list(hydra.overrides.task), shared)
     except Exception as error:
         is_own = not isinstance(error, FolderTaken) and not folder.metrics.exists()
         if is_own and sweeping:
@@ -53,13 +54,13 @@ def _job(command_id: str, config: Config, path: Path) -> float | None:
 
 
 def _train(
-    command_id: str, config: Config, folder: RunFolder, overrides: list[str]
+    command_id: str, config: Config, folder: RunFolder, overrides: list[str], shared: Path | None
 ) -> dict[str, Any]:
     from sessgnn.api import Experiment
     from sessgnn.cli.display import show_metrics
     from sessgnn.training import World
 
-    experiment = Experiment.from_config(config)
+    experiment = Experiment.from_config(config, shared=shared)
     experiment.recipe.check_hardware()
     world = World.under_torchrun() or World()
     if world.size > 1:
@@ -74,7 +75,7 @@ def _train(
     metrics = folder.read_metrics()
     if recommender is None:
         print(f"Skipped: {folder.path} already holds this run, finished.")
-    show_metrics({split: metrics[split] for split in ("valid", "test")})
+    show_metrics(metrics, experiment.recipe.protocol.refit)
     if recommender is not None:
         trusted = [word for module in experiment.trusted for word in ("--trusted", module)]
         example = ["sessgnn", "recommend", str(folder.model), *recommender.item_ids[:2], *trusted]

@@ -7,7 +7,7 @@ from sessgnn.data.log_file import LogFile
 from sessgnn.data.options import ReadOptions
 from sessgnn.data.protocol import ProtocolSettings
 from sessgnn.data.sessions import read_sessions
-from sessgnn.data.sources import SOURCES, DataSource, build_source
+from sessgnn.data.sources import SOURCES, DataSource, build_source, every_click
 
 __all__ = [
     "SOURCES",
@@ -19,5 +19,6 @@ __all__ = [
     "ReadOptions",
     "SessionLoader",
     "build_source",
+    "every_click",
     "read_sessions",
 ]

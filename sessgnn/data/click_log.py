@@ -1,5 +1,6 @@
 import hashlib
 from collections.abc import Sequence
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
@@ -11,6 +12,7 @@ import torch
 from torch import Tensor
 
 from sessgnn.data.examples import UNKNOWN, Examples
+from sessgnn.data.known_sessions import KnownSessions
 from sessgnn.data.report import Report
 from sessgnn.errors import SessgnnError
 from sessgnn.info import DatasetInfo
@@ -85,6 +87,11 @@ class ClickLog:
         vars(moved).update(_opens=self._opens, fingerprint=self.fingerprint)
         return moved
 
+    def all_in(self, split: str) -> "ClickLog":
+        moved = replace(self, clicks=self.clicks.with_columns(split=pl.lit(split, SPLITS)))
+        vars(moved).update(_opens=self._opens)
+        return moved
+
     def info(self) -> DatasetInfo:
         """Of the split ``train``. Its items, in order of first click, are a model's catalogue."""
         time = self._rows("train")["time"]
@@ -107,6 +114,35 @@ class ClickLog:
         return Examples.from_sessions(
             min_prefix=self.min_prefix, **self.sessions(split, item_ids).to_dict()
         )
+
+    @property
+    def has_times(self) -> bool:
+        return not self.clicks["time"].has_nulls()
+
+    def known_sessions(self) -> KnownSessions | None:
+        """Those that a model trains or validates on. None if there are no times to tell them by."""
+        return KnownSessions.of(self._numbered(*_FITTED)) if self.has_times else None
+
+    def unknown_to(self, known: KnownSessions, catalogue: Sequence[str], whole: bool) -> "ClickLog":
+        """With ``whole``, every session that is not ``known`` as the test, and no training. Else
+        the same log, less its known test sessions."""
+        start = 0 if whole else self._span("test")[0]
+        numbered = self._numbered("train" if whole else "test", "test")
+        is_known = known.rows_in(numbered, catalogue)
+        if len(is_known) and is_known.all():
+            raise SessgnnError(
+                f"The model trained or validated on all {numbered['number'].n_unique():,} sessions "
+                "here, so a score would measure only memory. Give a log of later sessions."
+            )
+        report = deepcopy(self.report)
+        tested = report.keep(self.clicks[start:], ~is_known, "session_in_training")
+        clicks = pl.concat([self.clicks[:start], tested.with_columns(split=pl.lit("test", SPLITS))])
+        return replace(self, clicks=clicks, report=report)
+
+    def _numbered(self, *splits: str) -> pl.DataFrame:
+        lengths = self._lengths(*splits).numpy()
+        number = np.repeat(np.arange(len(lengths)), lengths)
+        return self._rows(*splits).select("item", tick=pl.col("time").dt.epoch("us"), number=number)
 
     def describe(self, split: str) -> pl.DataFrame:
         """A row for each of ``examples(split)``: its ``session``, counted from 0; the ``length`` of

@@ -10,8 +10,8 @@ from sessgnn.errors import SessgnnError
 _USUAL = {
     "session": "sessionid session sessionkey usersession sessid sid visitid visit",
     "user": "userid user visitorid visitor customerid customer clientid uid",
-    "item": "itemid item productid product sku aid articleid movieid trackid iid",
-    "time": "timestamp eventtimestamp eventtime datetime ts time createdat eventdate date",
+    "item": "itemid item productid product skuid sku aid articleid movieid trackid iid",
+    "time": "timestamp eventtimestamp eventtime actiontime datetime ts time createdat eventdate date",
     "order": "timeframe step seq",
     "event": "eventtype event eventname actiontype action behavior type",
 }
@@ -24,7 +24,7 @@ def plain_name(name: str) -> str:
 
 def count_known(names: Sequence[str], options: ReadOptions) -> int:
     """How many roles these names would fill: how much they look like a header."""
-    return sum(bool(_matches(role, names, options)) for role in _USUAL)
+    return sum(bool(matching_columns(role, names, options)) for role in _USUAL)
 
 
 def find_columns(label: str, names: Sequence[str], options: ReadOptions) -> dict[str, int]:
@@ -33,7 +33,7 @@ def find_columns(label: str, names: Sequence[str], options: ReadOptions) -> dict
     named = [role for role in _USUAL if getattr(options, f"{role}_col")]
     found: dict[str, int] = {}
     for role in dict.fromkeys([*named, *_USUAL]):  # A named column is not free for another role.
-        indices = [p for p in _matches(role, names, options) if p not in found.values()]
+        indices = [p for p in matching_columns(role, names, options) if p not in found.values()]
         if len(indices) > 1:
             raise SessgnnError(
                 f"{label} has more than one column like {names[indices[0]]!r}. Rename one, or give "
@@ -70,7 +70,7 @@ def find_columns(label: str, names: Sequence[str], options: ReadOptions) -> dict
     return found
 
 
-def _matches(role: str, names: Sequence[str], options: ReadOptions) -> list[int]:
+def matching_columns(role: str, names: Sequence[str], options: ReadOptions) -> list[int]:
     wanted = getattr(options, f"{role}_col")
     if wanted is False:
         return []

@@ -30,7 +30,11 @@ class LogFile(ReadOptions, SplitOptions):
     root: str | None = None
     """Unused; lets one ``data.root`` serve a sweep that includes a file."""
 
-    def load(self) -> ClickLog:
+    def load(self, frame: Any = None) -> ClickLog:
+        """With a pandas or polars ``frame``, that takes the place of ``path``."""
+        if frame is not None:
+            others = {k: file for k, file in self._given_files().items() if k != "train"}
+            return self._prepare({"train": partial(read_frame, frame), **self._readers(others)})
         files = self._files()
         for file in files.values():
             check_file(file)
@@ -40,10 +44,10 @@ class LogFile(ReadOptions, SplitOptions):
         folder = Path(self.cache_dir or pooch.os_cache("sessgnn") / "prepared").expanduser()
         return cached(folder, list(files.values()), repr(self), prepare)
 
-    def load_frame(self, frame: Any) -> ClickLog:
-        """As ``load``, with a pandas or polars frame in place of ``path``."""
-        others = {split: file for split, file in self._given_files().items() if split != "train"}
-        return self._prepare({"train": partial(read_frame, frame), **self._readers(others)})
+    @property
+    def is_cut(self) -> bool:
+        """Whether the split is a cut through one file, and not given."""
+        return not (self.valid_path or self.test_path or self.format == "pickles")
 
     def _given_files(self) -> dict[str, Path]:
         given = {"train": self.path, "valid": self.valid_path, "test": self.test_path}

@@ -1,7 +1,9 @@
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+
+from sessgnn.errors import SessgnnError
 
 Column = str | Literal[False] | None
 """A column's name; None looks for a usual name, and False uses no such column."""
@@ -40,4 +42,13 @@ class SplitOptions:
     min_session_length: Annotated[int, Field(ge=2)] = 2
     test_days: NonNegativeFloat | None = None
     train_share: Annotated[float, Field(gt=0, le=1)] = 1
-    drop_unknown_test_items: bool = True
+    drop_unknown_test_items: bool | None = None
+    windows: Annotated[int, Field(ge=1, le=10_000)] = 1
+    window: NonNegativeInt | None = None
+
+    def __post_init__(self) -> None:
+        if (self.window is None and self.windows > 1) or (self.window or 0) >= self.windows:
+            raise SessgnnError(
+                f"With data.windows={self.windows}, data.window must be from 0 to "
+                f"{self.windows - 1}. Sweep them all with -m 'data.window=range({self.windows})'."
+            )

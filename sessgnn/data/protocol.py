@@ -14,6 +14,8 @@ class ProtocolSettings:
     valid_fraction: Annotated[float, Field(ge=0, lt=1)]
     test: bool
     max_valid_scores: PositiveFloat = 1e11
+    exclude_seen: bool = False
+    refit: bool = False
 
     def __post_init__(self) -> None:
         # Results are compared by this name, so it must not mislead.

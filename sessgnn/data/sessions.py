@@ -52,7 +52,7 @@ def to_sessions(table: Table, options: ReadOptions, report: Report) -> Sessions:
     indices = find_columns(table.label, table.names, options)
     if not options.events:
         indices.pop("event", None)
-    clicks = pl.DataFrame({role: _cells(table, role, index) for role, index in indices.items()})
+    clicks = pl.DataFrame({role: cells_of(table, role, index) for role, index in indices.items()})
     clicks = clicks.with_columns(row=table.row_number)
     report.rows += clicks.height
     report.notes.append(f"{table.label}: {clicks.height:,} rows")
@@ -87,7 +87,7 @@ def to_sessions(table: Table, options: ReadOptions, report: Report) -> Sessions:
     return Sessions(*_arrange(clicks, options.session_gap_minutes, report), real_times)
 
 
-def _cells(table: Table, role: str, index: int) -> pl.Series:
+def cells_of(table: Table, role: str, index: int) -> pl.Series:
     """A column with null for blanks, and with ids as text."""
     cells, name = table.column(index), table.names[index]
     if cells.dtype.is_nested() or cells.dtype in (pl.Object, pl.Binary, pl.Duration):

@@ -1,4 +1,5 @@
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, Protocol
 
 from sessgnn.data.benchmark import Benchmark
@@ -22,6 +23,14 @@ SOURCES: dict[str, type[DataSource]] = {
     "file": LogFile,
     "synthetic": Synthetic,
 }
+
+
+def every_click(source: DataSource, log: ClickLog, frame: Any = None) -> ClickLog:
+    """The source's ``log``, with all of it for training. A cut through a file loses clicks, so
+    that file, or the ``frame`` in its place, is read again."""
+    if isinstance(source, LogFile) and source.is_cut:
+        return replace(source, test_days=0).load(frame)
+    return log.all_in("train")
 
 
 def build_source(config: Mapping[str, Any]) -> DataSource:

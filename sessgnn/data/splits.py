@@ -1,13 +1,15 @@
 """Filters sessions and splits them by time."""
 
-from datetime import UTC, datetime
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
 from sessgnn.data.options import SplitOptions
+from sessgnn.data.overlap import without_fitted
 from sessgnn.data.report import Report
 from sessgnn.data.sessions import Sessions
+from sessgnn.data.times import moment
 from sessgnn.errors import SessgnnError
 
 _DAY = 86_400 * 10**6
@@ -30,6 +32,12 @@ def split_sessions(
             "null, to test on the latest tenth of the sessions."
         )
     clicks, nothing = train.clicks, train.clicks.clear()
+    if options.windows > 1:
+        if test is not None or valid is not None:
+            raise SessgnnError(
+                "data.windows splits each period itself, so it takes only data.path."
+            )
+        clicks = _window(train, options, report)
     if options.procedure == "papers":
         # Before any filter, which could remove the click that dates a session.
         clicks = clicks.with_columns(end=pl.col("tick").last().over("number"))
@@ -45,7 +53,16 @@ def split_sessions(
         clicks = _filter(clicks, options, report)
 
     validated = nothing if valid is None else _long_enough(valid.clicks, options, report)
-    if options.drop_unknown_test_items and tested.height:
+    if valid is not None:
+        validated = without_fitted(replace(valid, clicks=validated), train, "validation", report)
+    if test is not None:
+        tested = without_fitted(test, train, "test", report)
+        if valid is not None:
+            tested = without_fitted(replace(test, clicks=tested), valid, "test", report)
+    drops_unknown = options.drop_unknown_test_items
+    if drops_unknown is None:
+        drops_unknown = options.procedure == "papers"
+    if drops_unknown and tested.height:
         known = pl.concat([clicks["item"], validated["item"]]).unique()
         tested = report.keep(
             tested, pl.col("item").is_in(known.implode()), "test_item_not_in_training"
@@ -57,6 +74,23 @@ def split_sessions(
             "test, or check that the test file uses the same item ids."
         )
     return {"train": _latest_examples(clicks, options, report), "valid": validated, "test": tested}
+
+
+def _window(sessions: Sessions, options: SplitOptions, report: Report) -> pl.DataFrame:
+    """The sessions that start in the chosen period, up to its end."""
+    if not sessions.real_times:
+        raise SessgnnError("data.windows needs real times. Set data.time_col or data.time_unit.")
+    clicks, index = sessions.clicks, options.window or 0
+    tick = clicks["tick"].to_numpy()
+    first, span = int(tick.min()), int(tick.max() - tick.min()) + 1
+    start, stop = (first + span * edge // options.windows for edge in (index, index + 1))
+    period = f"{moment(start)} to {moment(stop)} UTC"
+    starts, lengths = _runs(clicks)
+    inside = (np.repeat(tick[starts], lengths) >= start) & (tick < stop)
+    if not inside.any():
+        raise SessgnnError(f"No session starts in window {index}, {period}. Lower data.windows.")
+    report.notes.append(f"Window {index} of 0 to {options.windows - 1}: {period}")
+    return report.keep(clicks, pl.Series(inside), "outside_window")
 
 
 def _cut_strictly(
@@ -99,8 +133,7 @@ def _cut_off(
             return latest + 1
         cut_off = first_tested - 1
     if real_times:
-        moment = datetime.fromtimestamp(cut_off / 1e6, UTC)
-        report.notes.append(f"Test: sessions after {moment:%Y-%m-%d %H:%M:%S} UTC")
+        report.notes.append(f"Test: sessions after {moment(cut_off)} UTC")
     else:
         report.notes.append("Test: the last tenth of the sessions")
     return cut_off

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import datetime, timedelta
 
 import polars as pl
 
@@ -55,6 +56,10 @@ class Times:
     tick: pl.Series
     real: bool
     reading: str
+
+
+def moment(tick: int) -> str:
+    return f"{datetime(1970, 1, 1) + timedelta(microseconds=int(tick)):%Y-%m-%d %H:%M:%S}"
 
 
 def read_times(values: pl.Series, options: ReadOptions, where: Callable[[int], str]) -> Times:

@@ -1,18 +1,20 @@
-"""Ranks and metrics. Never in less than fp32."""
+"""Rankings and metrics. Never in less than fp32."""
 
-from sessgnn.evaluation.metrics import ranking_metrics
-from sessgnn.evaluation.ranks import MISS, rank_examples, rank_targets
-from sessgnn.evaluation.settings import EvaluationSettings
-from sessgnn.evaluation.top import top_items
-from sessgnn.gains import CUTOFFS, METRIC_NAMES
+from sessgnn.evaluation.evaluator import Evaluator
+from sessgnn.evaluation.metrics import Metrics, ranking_metrics
+from sessgnn.evaluation.ranks import MISS, Ranking, rank_examples, rank_targets
+from sessgnn.evaluation.top import top_items, without
+from sessgnn.gains import METRIC_NAMES
 
 __all__ = [
-    "CUTOFFS",
     "METRIC_NAMES",
     "MISS",
-    "EvaluationSettings",
+    "Evaluator",
+    "Metrics",
+    "Ranking",
     "rank_examples",
     "rank_targets",
     "ranking_metrics",
     "top_items",
+    "without",
 ]

@@ -1,4 +1,5 @@
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
@@ -6,12 +7,33 @@ from torch_geometric.data import Data
 
 from sessgnn.compute import catalogue_chunks
 from sessgnn.data.examples import UNKNOWN, Examples
-from sessgnn.evaluation.top import RunningTop, refuse_nan
-from sessgnn.gains import CUTOFFS
+from sessgnn.evaluation.top import RunningTop, refuse_nan, without
 from sessgnn.models import BatchScores
 
 MISS = torch.iinfo(torch.int32).max
 """The rank of a target outside the catalogue: a miss at every cut-off."""
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """How a model ranked the catalogue for each example. Items are indices into ``info.item_ids``.
+
+    Attributes:
+        ranks: ``[E]`` The target's, from 1. Ties count against the target.
+        target: ``[E]`` -1 for an item outside the catalogue, whose rank is ``MISS``.
+        top: ``[E, K]`` The best items, best first, and -1 where fewer than K could be listed.
+    """
+
+    ranks: Tensor
+    target: Tensor
+    top: Tensor
+
+    def select(self, which: Tensor) -> "Ranking":
+        return Ranking(self.ranks[which], self.target[which], self.top[which])
+
+    def counts(self, k: int, num_items: int) -> Tensor:
+        """``[N]`` How many examples have each item in their top ``k``."""
+        return (self.top[:, :k].flatten() + 1).bincount(minlength=num_items + 1)[1:]
 
 
 def rank_examples(
@@ -19,31 +41,36 @@ def rank_examples(
     examples: Examples,
     popularity: Tensor,
     batch_size: int = 512,
-    listed: Tensor | None = None,
-) -> Tensor:
-    """Each example's rank of its target in the whole catalogue. Ties count against the target.
+    depth: int = 0,
+    exclude_seen: bool = False,
+) -> Ranking:
+    """Ranks the whole catalogue, and keeps each example's best ``depth`` items.
 
-    An example with no known click in its history is ranked by ``popularity``. Given the mask
-    ``listed [N]``, it also marks there the items in the top 20 of any example that the model ranks.
+    An example with no known click in its history is ranked by ``popularity``. With
+    ``exclude_seen`` a history's own items are not ranked, so none of them may be its target.
     """
+    num_items, is_known = popularity.numel(), examples.target != UNKNOWN
     ranks = torch.full((len(examples),), MISS)
-    rankable = examples.target != UNKNOWN
-    has_history = examples.end > examples.start
+    lists = torch.full((len(examples), min(depth, num_items)), UNKNOWN, dtype=torch.int32)
 
-    cold = rankable & ~has_history
-    less_popular = torch.searchsorted(popularity.sort().values, popularity[examples.target[cold]])
-    ranks[cold] = popularity.numel() - less_popular
+    is_cold = examples.end == examples.start
+    ascending = popularity.sort().values
+    less_popular = torch.searchsorted(ascending, popularity[examples.target[is_cold]])
+    ranks[is_cold] = num_items - less_popular
+    lists[is_cold] = popularity.topk(lists.size(1)).indices.int()
 
-    warm = (rankable & has_history).nonzero().squeeze(1)
+    warm = (~is_cold if depth else ~is_cold & is_known).nonzero().squeeze(1)
     for start in range(0, warm.numel(), batch_size):
         rows = warm[start : start + batch_size]
         sessions = examples.select(rows).to_data()
-        target = sessions.pop("y")  # No model may see it.
-        top = None if listed is None else RunningTop(max(CUTOFFS))
-        ranks[rows] = rank_targets(scorer(sessions), target, popularity.numel(), top).cpu()
-        if listed is not None and top is not None:
-            listed[top.result()[1].cpu()] = True
-    return ranks
+        target = sessions.pop("y").clamp(min=0)  # No model may see it.
+        seen = (torch.repeat_interleave(sessions.length), sessions.clicks) if exclude_seen else None
+        top = RunningTop(depth) if depth else None
+        ranks[rows] = rank_targets(without(scorer(sessions), seen), target, num_items, top).cpu()
+        if top is not None:
+            values, items = top.result()
+            lists[rows] = items.masked_fill(values == -torch.inf, UNKNOWN).int().cpu()
+    return Ranking(ranks.masked_fill(~is_known, MISS), examples.target, lists)
 
 
 def rank_targets(

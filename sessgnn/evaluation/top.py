@@ -53,28 +53,30 @@ def _top(block: Tensor, k: int) -> tuple[Tensor, Tensor]:
     return values, columns.gather(1, index)
 
 
-def top_items(
-    scores: BatchScores,
-    shape: tuple[int, int],
-    k: int,
-    device: torch.device,
-    blocked: Tensor | None = None,
-    seen: tuple[Tensor, Tensor] | None = None,
-) -> tuple[Tensor, Tensor]:
-    """The best ``k`` scores of each row of a ``[B, N]`` matrix, and their items, chunk by chunk.
+def without(scores: BatchScores, pairs: tuple[Tensor, Tensor] | None) -> BatchScores:
+    """Makes those (row, item) pairs score minus infinity in every slice of the catalogue."""
+    if pairs is None:
+        return scores
+    row, item = pairs
 
-    Items in the mask ``blocked [N]``, and the (row, item) pairs in ``seen``, score minus infinity.
-    """
+    def masked(which: slice | Tensor) -> Tensor:
+        block = scores(which)
+        if isinstance(which, slice):
+            here = (item >= which.start) & (item < which.stop)
+            block[row[here], item[here] - which.start] = -torch.inf
+        return block
+
+    return masked
+
+
+def top_items(
+    scores: BatchScores, shape: tuple[int, int], k: int, device: torch.device
+) -> tuple[Tensor, Tensor]:
+    """The best ``k`` scores of each row of a ``[B, N]`` matrix, and their items, chunk by chunk."""
     rows, num_items = shape
     top = RunningTop(k)
     for chunk in catalogue_chunks(num_items, rows, device):
-        block = scores(chunk)
-        if blocked is not None:
-            block.masked_fill_(blocked[chunk].to(device), -torch.inf)
-        if seen is not None:
-            here = (seen[1] >= chunk.start) & (seen[1] < chunk.stop)
-            block[seen[0][here], seen[1][here] - chunk.start] = -torch.inf
-        top.add(block, chunk.start)
+        top.add(scores(chunk), chunk.start)
     best, best_items = top.result()
     refuse_nan(best)  # topk puts NaN first.
     return best, best_items

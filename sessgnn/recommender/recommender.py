@@ -3,7 +3,7 @@ from dataclasses import dataclass
 from itertools import chain, islice
 from numbers import Integral
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -12,14 +12,16 @@ from torch import Tensor
 from sessgnn.compute import Encoding
 from sessgnn.data import ClickLog
 from sessgnn.errors import SessgnnError
-from sessgnn.evaluation import MISS, rank_examples, ranking_metrics, top_items
+from sessgnn.evaluation import MISS, Evaluator, Ranking, top_items, without
 from sessgnn.info import DatasetInfo
 from sessgnn.models import Model
 from sessgnn.parts import name_of
+from sessgnn.recommender.filters import Filter, Filters, Ids, Own
 from sessgnn.recommender.storage import TrainedModel
 from sessgnn.transforms import SessionData
 
-Ids = Iterable[str | int]
+T = TypeVar("T")
+Listed = tuple[list[str], list[float]]
 _BATCH_SIZE = 256
 
 
@@ -48,14 +50,15 @@ class Recommender:
 
     Attributes:
         metrics: What a run writes to ``metrics.json``, if the model came from ``sessgnn.fit``.
+        scorer: Scores sessions of indices into ``item_ids``.
     """
 
     def __init__(self, trained: TrainedModel) -> None:
         self.trained = trained
         self.metrics: dict[str, Any] = {}
-        self._scorer = trained.model.scorer()
+        self.scorer = trained.model.scorer()
         # Now, so that the first call is not slow and nothing is kept from inside inference mode.
-        self._scorer(_as_data([[0]]))
+        self.scorer(_as_data([[0]]))
         self._code_of = {item: code for code, item in enumerate(trained.info.item_ids)}
 
     @classmethod
@@ -99,8 +102,8 @@ class Recommender:
         session: Ids,
         k: int = 20,
         *,
-        exclude: Ids = (),
-        allowed: Ids | None = None,
+        exclude: Filter = (),
+        allowed: Filter = None,
         exclude_seen: bool = False,
     ) -> Recommendation:
         """The ``k`` likeliest next items, or fewer if the filters leave fewer.
@@ -108,7 +111,7 @@ class Recommender:
         Args:
             session: The clicks so far.
             k: How many items to list.
-            exclude: Items never to list.
+            exclude: Items never to list: ids, or a frame with an item column.
             allowed: If given, the only items to list.
             exclude_seen: Never list an item of the session, however long ago it was clicked.
         """
@@ -121,23 +124,23 @@ class Recommender:
         sessions: Iterable[Ids],
         k: int = 20,
         *,
-        exclude: Ids = (),
-        allowed: Ids | None = None,
+        exclude: Filter = (),
+        allowed: Filter = None,
         exclude_seen: bool = False,
     ) -> list[Recommendation]:
-        """As :meth:`recommend` for each session, and far faster than one call for each."""
+        """As :meth:`recommend` for each session, and far faster than one call for each. A filter
+        may be a list of lists, one for each session, in which None filters nothing."""
         if not isinstance(k, Integral) or k < 1:
             raise SessgnnError(f"k must be a whole number of at least 1, not {k!r}.")
-        blocked = self._blocked(exclude, allowed)
-        fallback = None
+        filters = Filters(exclude, allowed, self._encode, len(self._code_of))
         answers = []
-        for batch in self._batches(sessions):
-            known = [codes for codes, _ in batch if codes]
-            ranked = iter(self._rank(known, k, blocked, exclude_seen) if known else [])
-            for codes, unknown in batch:
-                if not codes:
-                    fallback = fallback or self._most_popular(k, blocked)
-                items, scores = next(ranked) if codes else map(list, fallback)
+        for batch in _batches(filters.with_own(map(self._encode, sessions))):
+            warm = [(codes, own) for (codes, _), own in batch if codes]
+            cold = [own for (codes, _), own in batch if not codes]
+            ranked = iter(self._rank(warm, k, filters, exclude_seen) if warm else [])
+            popular = iter(self._most_popular(cold, k, filters) if cold else [])
+            for (codes, unknown), _ in batch:
+                items, scores = next(ranked if codes else popular)
                 answers.append(Recommendation(items, scores, unknown, fallback=not codes))
         return answers
 
@@ -149,36 +152,28 @@ class Recommender:
     def session_vectors(self, sessions: Iterable[Ids]) -> np.ndarray:
         """``[sessions, dim]`` All zeros for a session with no known click."""
         parts = [self._vectors([[0]]).items[:0].cpu()]
-        for batch in self._batches(sessions):
+        for batch in _batches(map(self._encode, sessions)):
             vectors = self._vectors([codes or [0] for codes, _ in batch]).queries().detach().cpu()
             parts.append(vectors * torch.tensor([[bool(codes)] for codes, _ in batch]))
         return torch.cat(parts).numpy()
 
     def evaluate(self, log: ClickLog, batch_size: int = 512) -> dict[str, float]:
         """HR, MRR and NDCG on the test sessions of ``log``. Unknown targets count as misses."""
-        return ranking_metrics(self.rank(log, batch_size))
+        evaluator = Evaluator(batch_size=batch_size)
+        return evaluator.metrics(self.rank(log, evaluator), self.info)
 
-    def rank(self, log: ClickLog, batch_size: int = 512, listed: Tensor | None = None) -> Tensor:
-        """The rank of each test example's target. ``listed`` is as in ``rank_examples``."""
-        examples = log.examples("test", self.trained.info.item_ids)
-        ranks = rank_examples(
-            self._scorer, examples, self.trained.info.popularity, batch_size, listed
-        )
-        if len(examples) and (ranks == MISS).all():
+    def rank(self, log: ClickLog, evaluator: Evaluator) -> Ranking:
+        ranking = evaluator.rank(self.scorer, evaluator.examples(log, "test", self.info), self.info)
+        if len(ranking.ranks) and (ranking.ranks == MISS).all():
             raise SessgnnError("The model knows none of the test targets: is this the right data?")
-        return ranks
+        return ranking
 
     def _vectors(self, sessions: list[list[int]]) -> Encoding:
-        encoding = self._scorer.encode(_as_data(sessions))
+        encoding = self.scorer.encode(_as_data(sessions))
         if encoding is None:
             name = name_of(self.trained.config)
             raise SessgnnError(f"{name} is not neural, so it has no vectors.")
         return encoding
-
-    def _batches(self, sessions: Iterable[Ids]) -> Iterator[list[tuple[list[int], list[str]]]]:
-        coded = map(self._encode, sessions)
-        while batch := list(islice(coded, _BATCH_SIZE)):
-            yield batch
 
     def _encode(self, ids: Ids) -> tuple[list[int], list[str]]:
         """The codes of the known ids, and the distinct unknown ones."""
@@ -195,40 +190,35 @@ class Recommender:
                 codes.append(code)
         return codes, list(unknown)
 
-    def _blocked(self, exclude: Ids, allowed: Ids | None) -> Tensor | None:
-        excluded, _ = self._encode(exclude)
-        if allowed is None and not excluded:
-            return None
-        blocked = torch.full((len(self._code_of),), allowed is not None)
-        if allowed is not None:
-            blocked[self._encode(allowed)[0]] = False
-        blocked[excluded] = True
-        return blocked
-
     @torch.inference_mode()
     def _rank(
-        self, sessions: list[list[int]], k: int, blocked: Tensor | None, exclude_seen: bool
-    ) -> list[tuple[list[str], list[float]]]:
-        data = _as_data(sessions)
+        self, sessions: list[tuple[list[int], Own]], k: int, filters: Filters, exclude_seen: bool
+    ) -> list[Listed]:
+        data = _as_data([codes for codes, _ in sessions])
         seen = (torch.repeat_interleave(data.length), data.clicks) if exclude_seen else None
+        scores = filters.applied(without(self.scorer(data), seen), [own for _, own in sessions])
         shape = (len(sessions), len(self._code_of))
-        return self._as_ids(
-            *top_items(self._scorer(data), shape, k, self._scorer.device, blocked, seen)
-        )
+        return self._as_ids(*top_items(scores, shape, k, self.scorer.device))
 
-    def _most_popular(self, k: int, blocked: Tensor | None) -> tuple[list[str], list[float]]:
-        counts = self.trained.info.popularity.double().unsqueeze(0)
-        top = top_items(
-            lambda which: counts[:, which], (1, counts.size(1)), k, counts.device, blocked
-        )
-        return self._as_ids(*top)[0]
+    def _most_popular(self, own: list[Own], k: int, filters: Filters) -> list[Listed]:
+        distinct = own[:1] if all(other == own[0] for other in own) else own
+        counts = self.trained.info.popularity.double()
+        scores = filters.applied(lambda which: counts[which].repeat(len(distinct), 1), distinct)
+        top = top_items(scores, (len(distinct), len(counts)), k, counts.device)
+        return self._as_ids(*(part.expand(len(own), -1) for part in top))
 
-    def _as_ids(self, scores: Tensor, codes: Tensor) -> list[tuple[list[str], list[float]]]:
+    def _as_ids(self, scores: Tensor, codes: Tensor) -> list[Listed]:
         item_ids, counts = self.trained.info.item_ids, (scores > -torch.inf).sum(1).tolist()
         return [
             ([item_ids[code] for code in row[:count]], values[:count])
             for row, values, count in zip(codes.tolist(), scores.tolist(), counts, strict=True)
         ]
+
+
+def _batches(values: Iterable[T]) -> Iterator[list[T]]:
+    rest = iter(values)
+    while batch := list(islice(rest, _BATCH_SIZE)):
+        yield batch
 
 
 def _as_data(sessions: list[list[int]]) -> SessionData:

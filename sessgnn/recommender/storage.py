@@ -10,8 +10,10 @@ from pathlib import Path
 from typing import Any
 
 import safetensors.torch
+import torch
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
+from sessgnn.data.known_sessions import KnownSessions
 from sessgnn.errors import SessgnnError
 from sessgnn.files import staged, write_json
 from sessgnn.info import DatasetInfo
@@ -25,7 +27,7 @@ from sessgnn.parts import refuse_untrusted, targets_in
 FORMAT_VERSION = 2
 
 _MANIFEST, _ITEMS, _WEIGHTS = "model.json", "items.json", "weights.safetensors"
-_POPULARITY, _FEATURE = "_popularity", "_item_features/"
+_POPULARITY, _FEATURE, _KNOWN = "_popularity", "_item_features/", "_known_sessions"
 
 
 class _Versioned(BaseModel):
@@ -50,12 +52,14 @@ class TrainedModel:
         config: Its ``name`` or ``_target_``, and all its arguments.
         info: Of its training data.
         trained_on: The ``name`` and ``fingerprint`` of that data.
+        known: Tells the sessions that it trained or validated on, if they had times.
     """
 
     model: Model
     config: dict[str, Any]
     info: DatasetInfo
     trained_on: dict[str, str]
+    known: KnownSessions | None = None
 
     def save(self, folder: Path) -> None:
         if folder.exists() and (folder.is_file() or any(folder.iterdir())):
@@ -65,6 +69,8 @@ class TrainedModel:
             check_reloading(self.model, self.config, info)
         features = {_FEATURE + name: value for name, value in info.item_features.items()}
         tensors = {**state_of(self.model), _POPULARITY: info.popularity, **features}
+        if self.known is not None:
+            tensors[_KNOWN] = torch.from_numpy(self.known.hashes)
         contents = {
             _ITEMS: json.dumps(info.item_ids).encode(),
             _WEIGHTS: safetensors.torch.save(to_dense_parts(tensors)),
@@ -100,6 +106,7 @@ class TrainedModel:
             info = DatasetInfo(
                 item_ids, popularity, features, manifest.event_types, manifest.period
             )
+            known = KnownSessions(state.pop(_KNOWN).numpy()) if _KNOWN in state else None
             model = load_model(config, info, state)
         except (
             SessgnnError,
@@ -118,7 +125,7 @@ class TrainedModel:
                     "arguments and weights, but runs today's code.",
                     stacklevel=3,
                 )
-        return cls(model, config, info, manifest.trained_on)
+        return cls(model, config, info, manifest.trained_on, known)
 
 
 def _read_manifest(folder: Path) -> _Manifest:

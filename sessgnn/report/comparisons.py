@@ -1,52 +1,42 @@
+"""Which results are tested against which."""
+
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import polars as pl
 
 from sessgnn.errors import SessgnnError
-from sessgnn.gains import gains
-from sessgnn.report.rows import Row
-from sessgnn.report.significance import holm, paired_p_values
+from sessgnn.gains import RANK_KINDS, is_of_kind
+from sessgnn.report.results import Result
+from sessgnn.significance import p_values_over_seeds, paired_p_values
 
 
 @dataclass(frozen=True)
-class Outcomes:
-    """A row's ``examples``, and their ``gains [examples, metrics]``, averaged over its seeds."""
+class Comparison:
+    """A result less its reference. ``p`` is not yet adjusted for other comparisons, and
+    ``lacks_seeds`` says that a seed matters but neither had a second."""
 
-    examples: pl.DataFrame
-    gains: np.ndarray
-
-    @classmethod
-    def of(cls, row: Row, split: str, metrics: Sequence[str]) -> "Outcomes | None":
-        """None unless every finished run kept its ranks."""
-        found = [run.ranks(split) for run in row.finished(split)]
-        frames = [frame for frame in found if frame is not None and frame.height]
-        if not frames or len(frames) < len(found):
-            return None
-        ranks = np.stack([frame["rank"].to_numpy() for frame in frames])
-        return cls(frames[0], np.stack([gains(ranks, name).mean(0) for name in metrics], axis=1))
-
-    def pairs_with(self, other: "Outcomes") -> bool:
-        return self.examples["session", "length"].equals(other.examples["session", "length"])
+    difference: float
+    p: float
+    lacks_seeds: bool
 
 
-def reference_rows(rows: Sequence[Row], split: str, against: Sequence[str]) -> dict[str, int]:
-    """For each dataset's fingerprint, the index of its first row that fits ``against``: a row's
-    number, or ``KEY=VALUE`` conditions."""
-    references: dict[str, int] = {}
-    for index, row in enumerate(rows):
+def references(results: Sequence[Result], against: Sequence[str]) -> dict[tuple[str, str], int]:
+    """For each panel, the index of its first result that fits ``against``: a row's number, or
+    ``KEY=VALUE`` conditions."""
+    found: dict[tuple[str, str], int] = {}
+    for index, result in enumerate(results):
         conditions = (condition.partition("=") for condition in against)
         fits = all(
-            _same(row.value_of(key), value) if equals else key == str(index + 1)
+            _same(result.row.value_of(key), value) if equals else key == str(result.row.number)
             for key, equals, value in conditions
         )
-        if fits and row.fingerprint and row.finished(split):
-            references.setdefault(row.fingerprint, index)
-    if against and not references:
-        names = "".join(f"\n  {index}: {row.name}" for index, row in enumerate(rows, 1))
+        if fits and any(map(len, result.seeds.values())):
+            found.setdefault(result.panel, index)
+    if against and not found:
+        names = "".join({f"\n  {r.row.number}: {r.row.name}": None for r in results})
         raise SessgnnError(f"--against {' '.join(against)} fits no finished row. Rows:{names}")
-    return references
+    return found
 
 
 def _same(first: str, second: str) -> bool:
@@ -57,27 +47,31 @@ def _same(first: str, second: str) -> bool:
 
 
 def compare(
-    rows: Sequence[Row], references: dict[str, int], split: str, metrics: Sequence[str]
-) -> dict[int, tuple[np.ndarray, np.ndarray]]:
-    """By index, a row's differences from its dataset's reference, and their p-values. These are
-    adjusted over all rows and metrics."""
-    indices, differences, p_values = [], [], []
-    for fingerprint, reference in references.items():
-        base = Outcomes.of(rows[reference], split, metrics)
-        columns = []
-        for index, row in enumerate(rows):
-            if base is None or index == reference or row.fingerprint != fingerprint:
-                continue
-            outcomes = Outcomes.of(row, split, metrics)
-            if outcomes is not None and outcomes.pairs_with(base):
-                indices.append(index)
-                columns.append(outcomes.gains - base.gains)
-        if base is not None and columns:
-            joined = np.hstack(columns)
-            differences.append(joined.mean(0))
-            p_values.append(paired_p_values(joined, base.examples["session"].to_numpy()))
-    if not indices:
+    results: Sequence[Result], reference: int, metrics: Sequence[str]
+) -> dict[tuple[int, str], Comparison]:
+    """By index and rank metric, the other results of the reference's panel that pair with it."""
+    base = results[reference]
+    if base.outcomes is None:
         return {}
-    shape = (len(indices), len(metrics))
-    pairs = np.hstack(differences).reshape(shape), holm(np.hstack(p_values)).reshape(shape)
-    return dict(zip(indices, zip(*pairs, strict=True), strict=True))
+    session = base.outcomes.examples["session"].to_numpy()
+    keys, differences, over_seeds = [], [], []
+    for metric in (name for name in metrics if is_of_kind(name, *RANK_KINDS)):
+        base_gains = base.outcomes.gains(metric).mean(0)
+        for index, other in enumerate(results):
+            if index == reference or other.panel != base.panel or other.outcomes is None:
+                continue
+            if other.outcomes.pairs_with(base.outcomes):
+                difference = (other.outcomes.gains(metric).mean(0) - base_gains)[:, None]
+                seeds = [r.seeds[metric][:, None] for r in (other, base) if r.is_seeded]
+                most = max(map(len, seeds), default=0)
+                p = p_values_over_seeds(difference, session, seeds)[0] if most > 1 else 0
+                keys.append((index, metric))
+                differences.append(difference)
+                over_seeds.append((p, most == 1))
+    over_sessions = paired_p_values(np.hstack(differences), session) if keys else np.empty(0)
+    return {
+        key: Comparison(float(difference.mean()), float(max(first, second)), lacks_seeds)
+        for key, difference, first, (second, lacks_seeds) in zip(
+            keys, differences, over_sessions, over_seeds, strict=True
+        )
+    }

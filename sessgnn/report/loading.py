@@ -1,11 +1,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
 import polars as pl
 
 from sessgnn.errors import SessgnnError
+from sessgnn.gains import RANK_KINDS, gains, is_of_kind
 from sessgnn.migrations import current_config
 from sessgnn.runs import PLAN, Config, RunFolder, natural_order, read_document
 
@@ -34,12 +36,30 @@ class Run:
     def fingerprint(self) -> str | None:
         return self.metrics.get("data", {}).get("fingerprint")
 
+    @property
+    def window(self) -> int | None:
+        return self.config.get("data", {}).get("window")
+
+    def value(self, split: str, metric: str) -> float | None:
+        """As recorded; a rank metric at another cut-off comes from the ranks."""
+        recorded = self.metrics.get(split, {})
+        if metric in recorded or not recorded:
+            return recorded.get(metric)
+        if is_of_kind(metric, *RANK_KINDS) and (frame := self.ranks(split)) is not None:
+            return float(gains(frame["rank"].to_numpy(), metric).mean())
+        return self.metrics.get(metric) if (split, metric) == ("test", "coverage@20") else None
+
     def ranks(self, split: str) -> pl.DataFrame | None:
         """A row for each example, if the run kept them."""
+        frame = None if self._ranks is None else self._ranks.filter(split=split)
+        return frame if frame is not None and frame.height else None
+
+    @cached_property
+    def _ranks(self) -> pl.DataFrame | None:
         if not self.folder.ranks.exists():
             return None
         try:
-            return pl.read_parquet(self.folder.ranks, glob=False).filter(split=split)
+            return pl.read_parquet(self.folder.ranks, glob=False)
         except pl.exceptions.PolarsError as error:
             raise SessgnnError(f"{self.folder.ranks} is damaged: {error}") from None
 

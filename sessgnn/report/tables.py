@@ -1,38 +1,36 @@
 """What a report says, apart from how it is printed."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
-import numpy as np
-import polars as pl
-
-from sessgnn.report.comparisons import Outcomes, compare, reference_rows
+from sessgnn.gains import RANK_KINDS, is_of_kind, is_share, title_of
+from sessgnn.report.comparisons import compare, references
 from sessgnn.report.loading import Run
+from sessgnn.report.results import BREAKDOWNS, Result, results_of
 from sessgnn.report.rows import Row
-from sessgnn.report.significance import RESAMPLES
+from sessgnn.significance import holm
 
-Kind = Literal["text", "count", "percent", "spread", "difference", "p", "seconds"]
-
-_LENGTHS = {"1": 1, "2-5": 2, "6-10": 6, "11+": 11}
-_POPULARITIES = {"unseen": 0, "1-9": 1, "10-99": 10, "100+": 100}
-BREAKDOWNS = {
-    "length": ("length", {"1-5": 1, "6+": 6}),
-    "length-fine": ("length", _LENGTHS),
-    "repeat": ("repeat", {"new": 0, "repeat": 1}),
-    "popularity": ("popularity", _POPULARITIES),
-}
-"""By name: a column of the ranks file, and each group's least value."""
+Kind = Literal["text", "count", "percent", "number", "spread", "difference", "p", "seconds"]
 
 
 @dataclass(frozen=True)
 class Column:
-    """Shares are fractions. A ``spread`` belongs to the column before it. None is a blank."""
+    """Shares are fractions. A ``spread`` belongs to the column before it. None is a blank.
+
+    Attributes:
+        group: A heading over this column and its neighbours of the same group.
+        marks: By line: any of ``best``, ``second``, ``better`` and ``worse``.
+        gain: A relative gain, for a last line.
+    """
 
     key: str
     title: str
     kind: Kind
     values: list[Any]
+    group: str = ""
+    marks: dict[int, list[str]] = field(default_factory=dict)
+    gain: float | None = None
 
 
 @dataclass(frozen=True)
@@ -49,98 +47,126 @@ def summary_table(
     metrics: Sequence[str],
     against: Sequence[str] = (),
 ) -> Table:
-    references = reference_rows(rows, split, against)
-    compared = compare(rows, references, split, metrics)
-    columns = _label_columns(rows, range(len(rows)))
-    columns.append(Column("seeds", "Seeds", "count", [len(row.finished(split)) for row in rows]))
+    scores = _scores(results_of(rows, split, metrics), metrics, against)
+    columns = _label_columns(rows)
+    columns.append(Column("seeds", "Seeds", "count", [len(row.seeds(split)) for row in rows]))
+    if has_windows(rows):
+        columns.append(Column("windows", "Windows", "count", [len(r.fingerprints) for r in rows]))
     for state in ("failed", "missing"):
         counts = [sum(run.state == state for run in row.runs) for row in rows]
         if any(counts):
             columns.append(Column(state, state.title(), "count", counts))
+    columns += scores.columns
 
-    for which, name in enumerate(metrics):
-        seeds = [row.values(split, name) for row in rows]
-        spreads = [values.std(ddof=1) if len(values) > 1 else None for values in seeds]
-        columns.append(Column(name, name.upper(), "percent", [_mean(values) for values in seeds]))
-        columns.append(Column(f"{name}_sd", "", "spread", spreads))
-        if compared:
-            difference, p = (
-                [compared[at][part][which] if at in compared else None for at in range(len(rows))]
-                for part in (0, 1)
-            )
-            columns.append(Column(f"{name}_difference", "Diff.", "difference", difference))
-            columns.append(Column(f"{name}_p", "p", "p", p))
-
-    coverage = [_mean([run.metrics.get("coverage@20") for run in row.runs]) for row in rows]
-    if split == "test" and any(value is not None for value in coverage):
-        columns.append(Column("coverage@20", "Cover@20", "percent", coverage))
-    seconds = [row.train_seconds(split) for row in rows]
-    columns.append(Column("train_seconds", "Train s", "seconds", seconds))
-
-    caption = f"Split: {split}. Percent; mean and standard deviation over seeds."
-    if compared:
-        numbers = ", ".join(str(index + 1) for index in references.values())
-        caption += (
-            f" Diff. is against row {numbers}{', each for its data' * (len(references) > 1)};"
-            f" p is from {RESAMPLES:,} sign flips of whole sessions, with Holm's correction."
-        )
-    notes = _run_notes(rows, runs, split)
-    untested = [
-        str(index + 1)
-        for index, row in enumerate(rows)
-        if row.finished(split)
-        and references.get(row.fingerprint or "", index) != index
-        and index not in compared
+    costs: list[tuple[str, str, Kind]] = [
+        ("timing.train_seconds", "Train s", "seconds"),
+        ("parameters", "Parameters", "count"),
     ]
-    if untested:
+    if split == "test":
+        costs.insert(0, ("coverage@20", "Cover@20", "percent"))
+        costs.append(("timing.test_examples_per_second", "Tested/s", "count"))
+    for key, title, kind in costs:
+        means = [row.mean(split, key) for row in rows]
+        if key not in metrics and any(mean is not None for mean in means):
+            values = [round(m) if kind == "count" and m is not None else m for m in means]
+            columns.append(Column(key.removeprefix("timing."), title, kind, values))
+    caption = f"Split: {split}. {units(rows, metrics)}{scores.caption}"
+    return Table(caption, columns, run_notes(rows, runs, split) + scores.notes)
+
+
+def breakdown_table(
+    rows: Sequence[Row],
+    runs: Sequence[Run],
+    split: str,
+    metrics: Sequence[str],
+    by: str,
+    against: Sequence[str] = (),
+) -> Table:
+    """A line for each row and each group of examples."""
+    results, source = results_of(rows, split, metrics, by), BREAKDOWNS[by][0]
+    scores = _scores(results, metrics, against)
+    sizes = [result.outcomes and result.outcomes.examples.height for result in results]
+    columns = [
+        *_label_columns([result.row for result in results]),
+        Column(source, source.title(), "text", [result.group for result in results]),
+        Column("examples", "Examples", "count", sizes),
+        *scores.columns,
+    ]
+    left_out = sorted({row.number for row in rows} - {result.row.number for result in results})
+    notes = [f"Row {number} is left out: it has no ranks on {split}." for number in left_out]
+    caption = f"Split: {split}, by {source}. {units(rows, metrics)}{scores.caption}"
+    return Table(caption, columns, run_notes(rows, runs, split) + notes + scores.notes)
+
+
+def _scores(results: Sequence[Result], metrics: Sequence[str], against: Sequence[str]) -> Table:
+    """Each metric's columns, with what is to be said of their tests."""
+    bases = references(results, against)
+    compared = {k: v for base in bases.values() for k, v in compare(results, base, metrics).items()}
+    adjusted = dict(zip(compared, holm([c.p for c in compared.values()]), strict=True))
+    columns = []
+    for name in metrics:
+        columns += metric_columns(results, name, name)
+        keys = [(index, name) for index in range(len(results))]
+        if any(key in compared for key in keys):
+            differences = [compared[key].difference if key in compared else None for key in keys]
+            columns.append(Column(f"{name}_difference", "Diff.", "difference", differences))
+            columns.append(Column(f"{name}_p", "p", "p", list(map(adjusted.get, keys))))
+
+    def numbers(indices: Any) -> str:
+        return ", ".join(map(str, sorted({results[index].row.number for index in indices})))
+
+    caption, notes = "", []
+    if compared:
+        each = ", each for its data" * (len({dataset for dataset, _ in bases}) > 1)
+        caption = (
+            f" Diff. is against row {numbers(bases.values())}{each}; p covers the luck of sessions "
+            "and of seeds, with Holm's correction."
+        )
+    if lacking := numbers(index for (index, _), c in compared.items() if c.lacks_seeds):
+        caption += f" With one seed, that of row {lacking} covers sessions only."
+    if untested := numbers(
+        index
+        for index, result in enumerate(results)
+        for name in metrics
+        if is_of_kind(name, *RANK_KINDS) and result.mean(name) is not None
+        if bases.get(result.panel, index) != index and (index, name) not in compared
+    ):
         notes.append(
-            f"No paired test for row {', '.join(untested)}: both rows need a ranks.parquet for the "
-            "same examples."
+            f"No paired test for row {untested}: both rows need a ranks.parquet for the same "
+            "examples."
         )
     return Table(caption, columns, notes)
 
 
-def breakdown_table(
-    rows: Sequence[Row], runs: Sequence[Run], split: str, metrics: Sequence[str], by: str
-) -> Table:
-    """A line for each row and each group of examples."""
-    source, groups = BREAKDOWNS[by]
-    indices, names, sizes, means = [], [], [], []
-    notes = _run_notes(rows, runs, split)
-    for index, row in enumerate(rows):
-        outcomes = Outcomes.of(row, split, metrics)
-        if outcomes is None:
-            notes.append(f"Row {index + 1} is left out: it has no ranks on {split}.")
-            continue
-        values = outcomes.examples[source].cast(pl.Int64).to_numpy()
-        group = np.digitize(values, list(groups.values())) - 1
-        for number in np.unique(group):
-            indices.append(index)
-            names.append(list(groups)[number])
-            sizes.append(int((group == number).sum()))
-            means.append(outcomes.gains[group == number].mean(0))
-    columns = [
-        *_label_columns(rows, indices),
-        Column(source, source.title(), "text", names),
-        Column("examples", "Examples", "count", sizes),
-        *(
-            Column(name, name.upper(), "percent", [mean[which] for mean in means])
-            for which, name in enumerate(metrics)
-        ),
+def metric_columns(results: Sequence[Result | None], metric: str, key: str) -> list[Column]:
+    means = [result and result.mean(metric) for result in results]
+    return [
+        Column(key, title_of(metric), "percent" if is_share(metric) else "number", means),
+        Column(f"{key}_sd", "", "spread", [result and result.spread(metric) for result in results]),
     ]
-    return Table(f"Split: {split}, by {source}. Percent; mean over seeds.", columns, notes)
 
 
-def _label_columns(rows: Sequence[Row], indices: Sequence[int]) -> list[Column]:
+def has_windows(rows: Sequence[Row]) -> bool:
+    return any(row.settings.get("data.windows", 1) > 1 for row in rows)
+
+
+def units(rows: Sequence[Row], metrics: Sequence[str]) -> str:
+    unit = "Percent" if all(map(is_share, metrics)) else "Shares in percent"
+    windows = ", each averaged over the windows" * has_windows(rows)
+    return f"{unit}; mean and standard deviation over seeds{windows}."
+
+
+def _label_columns(rows: Sequence[Row]) -> list[Column]:
     keys = rows[0].labels if rows else {}
     return [
-        Column("row", "Row", "count", [index + 1 for index in indices]),
-        *(Column(key, key, "text", [rows[index].labels[key] for index in indices]) for key in keys),
+        Column("row", "Row", "count", [row.number for row in rows]),
+        *(Column(key, key, "text", [row.labels[key] for row in rows]) for key in keys),
     ]
 
 
-def _run_notes(rows: Sequence[Row], runs: Sequence[Run], split: str) -> list[str]:
+def run_notes(rows: Sequence[Row], runs: Sequence[Run], split: str) -> list[str]:
     repeats = {id(run) for row in rows for run in row.repeats}
+    counted = {id(run) for row in rows for run in row.finished(split)}
     notes = []
     for run in runs:
         if id(run) in repeats:
@@ -151,9 +177,6 @@ def _run_notes(rows: Sequence[Row], runs: Sequence[Run], split: str) -> list[str
             notes.append(f"Missing (not begun, running or interrupted): {run.folder.path}")
         elif not run.metrics.get(split):
             notes.append(f"Not evaluated on {split}: {run.folder.path}")
+        elif id(run) not in counted:
+            notes.append(f"Not counted, as its seed lacks another window: {run.folder.path}")
     return notes
-
-
-def _mean(values: Sequence[float | None] | np.ndarray) -> float | None:
-    known = [value for value in values if value is not None]
-    return float(np.mean(known)) if known else None

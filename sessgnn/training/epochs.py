@@ -10,12 +10,14 @@ from lightning.pytorch.utilities.exceptions import SIGTERMException
 from torch import Tensor
 from torch.nn import Module
 
-from sessgnn.evaluation import ranking_metrics
 from sessgnn.models.state import state_of
 from sessgnn.training.checkpoint import Checkpoint, Epoch
 from sessgnn.training.module import NextItemModule
 from sessgnn.training.optimization import MONITOR, SHORTFALL
 from sessgnn.training.recipe import TrainerSettings
+
+Validation = Callable[[], tuple[Tensor, dict[str, float]]]
+"""Gives the ranks and the metrics."""
 
 IN_MEMORY = "sessgnn-checkpoint"
 """The path under which Lightning saves to, and restores from, ``Checkpoint.trainer``."""
@@ -41,7 +43,7 @@ class TrainerState(TorchCheckpointIO):
 
 class EpochKeeper(Callback):
     """Records each epoch in ``state``, saves that to ``path``, and then tells the ``listeners``.
-    Given ``validate``, which returns ranks, it also keeps the best weights and stops early.
+    Given ``validate``, it also keeps the best weights and stops early.
 
     An epoch is saved as the next begins, once every callback and scheduler has seen its end.
     """
@@ -50,7 +52,7 @@ class EpochKeeper(Callback):
         self,
         state: Checkpoint,
         path: Path | None,
-        validate: Callable[[], Tensor] | None,
+        validate: Validation | None,
         settings: TrainerSettings,
         listeners: Sequence[Callable[[Epoch], None]],
     ) -> None:
@@ -75,8 +77,7 @@ class EpochKeeper(Callback):
 
     def record(self, terms: dict[str, float], examples: int, seconds: float) -> Epoch:
         started = perf_counter()
-        ranks = self.validate() if self.validate else None
-        valid = {} if ranks is None else ranking_metrics(ranks)
+        ranks, valid = self.validate() if self.validate else (None, {})
         number = len(self.state.history) + 1
         self._unsaved = Epoch(number, terms, examples, seconds, valid, perf_counter() - started)
         self.state.history.append(self._unsaved)

@@ -16,7 +16,7 @@ from torch.nn.parameter import is_lazy
 
 from sessgnn.data import ClickLog, Examples, SessionLoader
 from sessgnn.errors import SessgnnError
-from sessgnn.evaluation import rank_examples
+from sessgnn.evaluation import Ranking
 from sessgnn.info import DatasetInfo
 from sessgnn.losses import Objective
 from sessgnn.models import Model, build_model
@@ -25,7 +25,7 @@ from sessgnn.models.registry import is_packaged
 from sessgnn.models.state import restore
 from sessgnn.training.capacity import check_capacity
 from sessgnn.training.checkpoint import Checkpoint, Epoch
-from sessgnn.training.epochs import EpochKeeper
+from sessgnn.training.epochs import EpochKeeper, Validation
 from sessgnn.training.loop import run_epochs
 from sessgnn.training.module import NextItemModule, seed_all
 from sessgnn.training.processes import World, joined
@@ -164,15 +164,20 @@ def _build(recipe: Recipe, info: DatasetInfo, batch_size: int) -> tuple[Model, O
 
 def _validation(
     model: Model, log: ClickLog, info: DatasetInfo, recipe: Recipe, world: World
-) -> Callable[[], Tensor] | None:
+) -> Validation | None:
     if not recipe.protocol.valid_fraction:
         return None
-    valid = log.examples("valid", info.item_ids)
+    valid = recipe.evaluator.examples(log, "valid", info)
+    if len(valid) == 0:
+        raise SessgnnError(
+            "The validation sessions give no example. Raise protocol.valid_fraction, or use "
+            "protocol=full."
+        )
     limit = math.ceil(recipe.protocol.max_valid_scores / info.num_items)
     if len(valid) > limit:
         _tell(recipe, world, f"Validating on the first {limit:,} of {len(valid):,} examples.")
         valid = valid.select(torch.arange(limit))
-    return partial(_rank, model, valid, info.popularity, recipe, world)
+    return partial(_validate, model, valid, info, recipe, world)
 
 
 def _tell(recipe: Recipe, world: World, message: str) -> None:
@@ -180,15 +185,16 @@ def _tell(recipe: Recipe, world: World, message: str) -> None:
         print(message, file=sys.stderr)
 
 
-def _rank(
-    model: Model, examples: Examples, popularity: Tensor, recipe: Recipe, world: World
-) -> Tensor:
+def _validate(
+    model: Model, examples: Examples, info: DatasetInfo, recipe: Recipe, world: World
+) -> tuple[Tensor, dict[str, float]]:
     """Each process ranks its own part, and all get the whole."""
     own = torch.arange(len(examples))[world.rank :: world.size]
-    ranks = torch.zeros(len(examples), dtype=torch.long)
-    scorer = model.scorer()
-    ranks[own] = rank_examples(scorer, examples.select(own), popularity, recipe.eval_batch_size)
+    scorer, evaluator = model.scorer(), recipe.evaluator
+    ranking = evaluator.rank(scorer, examples.select(own), info)
     if world.size > 1:
-        ranks = ranks.to(scorer.device)
-        dist.all_reduce(ranks)
-    return ranks.cpu()
+        whole = ranking.ranks.new_zeros(len(examples), 1 + ranking.top.size(1))
+        whole[own] = torch.column_stack([ranking.ranks, ranking.top])
+        dist.all_reduce(whole := whole.to(scorer.device))
+        ranking = Ranking(whole[:, 0].cpu().contiguous(), examples.target, whole[:, 1:].int().cpu())
+    return ranking.ranks, evaluator.metrics(ranking, info)

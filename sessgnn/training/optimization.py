@@ -68,7 +68,9 @@ class Optimization:
         self._interval()
         target = self.schedule.target
         if isinstance(target, type) and issubclass(target, ReduceLROnPlateau) and not validates:
-            raise SessgnnError(f"{target.__name__} reads validation, so it needs protocol=holdout.")
+            raise SessgnnError(
+                f"{target.__name__} reads validation, so it needs protocol=holdout, and no refit."
+            )
 
     def build(
         self,

@@ -10,7 +10,8 @@ from torch.distributed import is_torchelastic_launched
 from sessgnn.compute import Accelerator, has_native_bf16, pick_device
 from sessgnn.data import ProtocolSettings
 from sessgnn.errors import SessgnnError
-from sessgnn.evaluation import METRIC_NAMES
+from sessgnn.evaluation import Evaluator, Metrics
+from sessgnn.gains import LIST_KINDS, RANK_KINDS, is_lower_better, is_of_kind
 from sessgnn.info import DatasetInfo
 from sessgnn.losses import Objective
 from sessgnn.models import Model, build_model
@@ -63,11 +64,6 @@ class TrainerSettings:
     progress: bool
     compile: bool
 
-    def __post_init__(self) -> None:
-        if self.monitor not in METRIC_NAMES:
-            names = ", ".join(METRIC_NAMES)
-            raise SessgnnError(f"Bad option 'trainer.monitor={self.monitor}': choose from {names}.")
-
 
 @dataclass(frozen=True)
 class Recipe:
@@ -82,13 +78,15 @@ class Recipe:
     aux: dict[str, Any]
     optimizer: dict[str, Any]
     callbacks: dict[str, Any]
+    metrics: list[str | dict[str, Any]]
     trainer: TrainerSettings
     protocol: ProtocolSettings
 
     @classmethod
     def from_config(cls, config: Config) -> "Recipe":
-        """Checks all options but those of ``data`` and ``logger``, before any data is read."""
-        options = {k: v for k, v in with_defaults(config).items() if k not in ("data", "logger")}
+        """Checks all options but those that training never reads, before any data is read."""
+        others = ("data", "logger", "baselines", "code")
+        options = {k: v for k, v in with_defaults(config).items() if k not in others}
         for key, group in {"trainer": TrainerSettings, "protocol": ProtocolSettings}.items():
             options[key] = build(group, options.get(key, {}), key)
         options["model"] = cls.model_of(options)
@@ -104,6 +102,18 @@ class Recipe:
     @property
     def device(self) -> torch.device:
         return pick_device(self.trainer.accelerator)
+
+    @property
+    def evaluator(self) -> Evaluator:
+        monitor = self.trainer.monitor
+        monitored = [monitor] if is_of_kind(monitor, *RANK_KINDS, *LIST_KINDS) else []
+        metrics = Metrics([*self.metrics, *monitored])
+        if monitor not in metrics.names or is_lower_better(monitor):
+            raise SessgnnError(
+                f"Bad option 'trainer.monitor={monitor}': name a metric whose highest value is "
+                "best, such as hr@50, or one of your own in `metrics`."
+            )
+        return Evaluator(metrics, self.eval_batch_size, self.protocol.exclude_seen)
 
     @property
     def uses_bf16(self) -> bool:
@@ -159,8 +169,10 @@ class Recipe:
 
     def _check_parts(self) -> None:
         check_model_options(self.model)
+        _ = self.evaluator
         Losses.of(self.loss, self.aux).check()
-        Optimization.of(self.optimizer).check(bool(self.protocol.valid_fraction))
+        validates = bool(self.protocol.valid_fraction) and not self.protocol.refit
+        Optimization.of(self.optimizer).check(validates)
         for part in _callbacks(vars(self)).values():
             part.check()
         if self.is_packaged:  # A user's constructor may need the real data.

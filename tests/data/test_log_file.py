@@ -145,14 +145,14 @@ def test_parquet_and_frames(tmp_path):
         plain,
         plain.assign(timestamp=stamps).astype({"item_id": "category"}),
     ):
-        assert splits(source.load_frame(each)) == SPLIT
+        assert splits(source.load(each)) == SPLIT
 
 
 def test_ids_that_pandas_made_floats():
-    log = LogFile().load_frame(pd.DataFrame({"session": [1, 1, 1], "item": [7, None, 8]}))
+    log = LogFile().load(pd.DataFrame({"session": [1, 1, 1], "item": [7, None, 8]}))
     assert (splits(log), log.report.dropped) == ({"train": [["7", "8"]]}, {"blank_item": 1})
     with pytest.raises(SessgnnError, match="ids as floats"):
-        LogFile().load_frame(pd.DataFrame({"session": [1, 1], "item": [2.0**60, 1]}))
+        LogFile().load(pd.DataFrame({"session": [1, 1], "item": [2.0**60, 1]}))
 
 
 def test_ties_keep_the_order_of_the_file_and_are_reported(load):
@@ -228,7 +228,7 @@ def test_nothing_after_the_cut_off_shapes_training(before, after, other_after):
         rows += [(s, item, T0 + 9 * DAY + 1 + at) for s, item, at in later]
         rows += [("end", item, T0 + 10 * DAY) for item in "AB"]
         frame = pl.DataFrame([(str(s), *rest) for s, *rest in rows], schema=HEADER, orient="row")
-        log = LogFile(test_days=1, min_item_count=3).load_frame(frame)
+        log = LogFile(test_days=1, min_item_count=3).load(frame)
         assert log.report.rows == log.clicks.height + sum(log.report.dropped.values())
         return log.clicks.filter(split="train").rows()
 
@@ -242,7 +242,7 @@ def test_sessions_match_a_plain_sort(clicks):
     for session, item, time in sorted(rows, key=lambda row: row[2]):
         sessions.setdefault(session, []).append((item, time))
     expected = [[item for item, _ in session] for session in sessions.values() if len(session) > 1]
-    log = LogFile(test_days=0).load_frame(pl.DataFrame(rows, schema=HEADER, orient="row"))
+    log = LogFile(test_days=0).load(pl.DataFrame(rows, schema=HEADER, orient="row"))
     assert splits(log) == {"train": expected}
     repeats = [s[at] in s[:at] for s in expected for at in range(1, len(s))]
     assert log.stats()["repeat_share"] == sum(repeats) / len(repeats)
@@ -348,9 +348,7 @@ def test_limits(load, monkeypatch):
 
 def test_memory_grows_with_clicks_and_not_with_prefixes():
     clicks = 200_000
-    log = LogFile().load_frame(
-        pl.DataFrame({"session": 1, "item": pl.int_range(clicks, eager=True) % 9})
-    )
+    log = LogFile().load(pl.DataFrame({"session": 1, "item": pl.int_range(clicks, eager=True) % 9}))
     examples = log.examples("train", log.info().item_ids)
     assert (
         sum(

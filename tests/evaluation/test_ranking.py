@@ -69,7 +69,7 @@ def test_batch_size_changes_nothing():
     scorer = SGNNHN(100, dim=8, dropout=0.5).scorer()
     examples = Examples.from_sessions(torch.randint(100, (122,)), torch.tensor([6] * 20 + [2]))
     first, *others = (
-        rank_examples(scorer, examples, torch.ones(100), size) for size in (1, 7, 100, 1000)
+        rank_examples(scorer, examples, torch.ones(100), size).ranks for size in (1, 7, 100, 1000)
     )
     assert first.numel() == 101
     assert first.max() <= 100
@@ -78,7 +78,7 @@ def test_batch_size_changes_nothing():
 
 def test_unknown_targets_miss_and_empty_histories_fall_back_on_popularity():
     examples = Examples.from_sessions(torch.tensor([0, -1, -1, 2, -1, 1]), torch.tensor([2, 2, 2]))
-    ranks = rank_examples(SGNNHN(4, dim=4).scorer(), examples, torch.tensor([5, 9, 5, 1]))
+    ranks = rank_examples(SGNNHN(4, dim=4).scorer(), examples, torch.tensor([5, 9, 5, 1])).ranks
     assert ranks.tolist() == [MISS, 3, 1]
 
 

@@ -107,7 +107,7 @@ def ranks_on_a_cycle(recipe, repeats):
     log = ClickLog.from_lists(transitions * repeats, transitions)
     fitted = fit(recipe, log)
     examples = log.examples("test", fitted.info.item_ids)
-    return rank_examples(fitted.model.scorer(), examples, fitted.info.popularity).tolist()
+    return rank_examples(fitted.model.scorer(), examples, fitted.info.popularity).ranks.tolist()
 
 
 @over()

@@ -10,7 +10,7 @@ from scipy import stats
 
 from sessgnn.cli import main
 from sessgnn.data import ClickLog
-from sessgnn.report.significance import holm, paired_p_values
+from sessgnn.significance import holm, p_values_over_seeds, paired_p_values
 from tests.helpers import SHORT, TINY, error_of, read, run_python
 
 pytestmark = pytest.mark.usefixtures("in_scratch_folder")
@@ -45,7 +45,8 @@ def test_rows_means_and_tests(sweep):
     assert rows["mrr@20", "mrr@20_sd"].row(0) == pytest.approx((np.mean(seeds), stats.tstd(seeds)))
     _, worse, same = rows["mrr@20_difference", "mrr@20_p"].rows()
     assert same == (0, 1)
-    assert worse == pytest.approx((rows["mrr@20"][1] - rows["mrr@20"][0], 4 / 10_001))
+    assert worse[0] == pytest.approx(rows["mrr@20"][1] - rows["mrr@20"][0])
+    assert 4 / 10_001 < worse[1] < 0.5  # Sign flips alone would give the least that they can.
     assert worse[0] < 0
     for against in ("2", "optimizer.lr=1e-9"):
         assert table(sweep, "--against", against)["mrr@20_difference"][0] == -worse[0]
@@ -145,7 +146,7 @@ def test_plots_need_no_torch(sweep):
 def test_bad_arguments(sweep, tmp_path):
     assert "no training run" in error_of("report", tmp_path)
     assert "not a folder" in error_of("report", "nowhere")
-    assert "hr@7" in error_of("report", sweep, "--metrics", "HR@20,hr@7")
+    assert "hit@7" in error_of("report", sweep, "--metrics", "HR@20,hr@7,hit@7")
     assert "--format" in error_of("report", sweep, "--output", "table.docx")
     assert "no run has that key" in error_of("report", sweep, "--plots", "p", "--x", "nothing")
     Path("table.md").write_text("mine")
@@ -158,6 +159,47 @@ def test_p_values_match_the_exact_test_however_many_prefixes_a_session_has(sums)
     session = np.repeat(np.arange(len(sums)), 50)
     ours = paired_p_values(np.repeat(sums, 50)[:, None] / 50, session)
     assert ours[0] == pytest.approx(exact.pvalue, abs=0.02)
+
+
+def rejections(seeds, seed_luck, gain, trials=600):
+    """The share of simulated comparisons that are significant at 0.05. Each setting is lucky on
+    some sessions, and each seed on some sessions and overall."""
+    rng, session, rejected = np.random.default_rng(0), np.repeat(np.arange(100), 3), 0
+    for _ in range(trials):
+        first, second = (
+            shift
+            + rng.normal(0, 0.1, 100)[session]
+            + rng.normal(0, 0.1, (count, 100))[:, session]
+            + rng.normal(0, seed_luck, (count, 1))
+            for count, shift in zip(seeds, (gain, 0), strict=True)
+        )
+        difference = (first.mean(0) - second.mean(0))[:, None]
+        means = [values.mean(1, keepdims=True) for values in (first, second)]
+        rejected += p_values_over_seeds(difference, session, means)[0] < 0.05
+    return rejected / trials
+
+
+@pytest.mark.parametrize("seeds", [(2, 2), (3, 3), (5, 2), (3, 1)])
+@pytest.mark.parametrize("seed_luck", [0, 0.02, 0.2])
+def test_the_test_holds_its_level_when_only_luck_differs(seeds, seed_luck):
+    assert rejections(seeds, seed_luck, gain=0) <= 0.08
+
+
+def test_it_still_finds_a_clear_difference():
+    assert rejections((3, 3), 0.02, gain=0.12) > 0.9
+
+
+def test_with_no_spread_over_sessions_it_is_welchs_test():
+    first, second = np.array([[0.31], [0.35], [0.34]]), np.array([[0.3], [0.28], [0.2], [0.25]])
+    difference = np.full((50, 1), first.mean() - second.mean())
+    ours = p_values_over_seeds(difference, np.arange(50), [first, second])
+    assert ours == pytest.approx(stats.ttest_ind(first, second, equal_var=False).pvalue)
+
+
+def test_the_caption_says_when_one_seed_is_all_there_is(sweep, capsys):
+    for folders, is_said in (([sweep / "a/0", sweep / "a/2"], True), ([sweep / "a"], False)):
+        main(["report", *map(str, folders), "--format", "latex"])
+        assert ("row 2 covers sessions only" in capsys.readouterr().out) == is_said
 
 
 def test_holm():

@@ -24,7 +24,7 @@ def test_stops_early_and_returns_the_best_epochs_weights():
     assert len(results) == fitted.chosen.epoch + 2 < 60
     assert results[fitted.chosen.epoch - 1] == max(results)
     valid = LOG.hold_out(0.1).examples("valid", fitted.info.item_ids)
-    ranks = rank_examples(fitted.model.scorer(), valid, fitted.info.popularity)
+    ranks = rank_examples(fitted.model.scorer(), valid, fitted.info.popularity).ranks
     assert ranking_metrics(ranks) == fitted.chosen.valid != fitted.history[-1].valid
 
 

@@ -40,7 +40,8 @@ def test_a_steps_gradient_equals_the_single_processes(options):
     assert fitted.history[0].examples == 33
     valid = LOG.hold_out(0.1).examples("valid", fitted.info.item_ids)
     assert_close(
-        fitted.valid_ranks, rank_examples(fitted.model.scorer(), valid, fitted.info.popularity)
+        fitted.valid_ranks,
+        rank_examples(fitted.model.scorer(), valid, fitted.info.popularity).ranks,
     )
     assert dict(os.environ) == environment
 

@@ -11,7 +11,7 @@ from sessgnn.data.readers.lists import expand_prefix_lists, read_lines, read_pic
 from sessgnn.data.readers.table import Table
 from sessgnn.errors import SessgnnError
 
-__all__ = ["Table", "check_file", "read_frame", "read_table", "read_text"]
+__all__ = ["Table", "check_file", "format_of", "read_frame", "read_table", "read_text"]
 
 _FORMAT_OF: dict[str, Format] = {
     ".parquet": "parquet",
@@ -22,11 +22,13 @@ _FORMAT_OF: dict[str, Format] = {
 }
 
 
-def read_table(path: Path, options: ReadOptions) -> Table:
+def format_of(path: Path) -> Format:
+    return _FORMAT_OF.get(Path(path.name.lower().removesuffix(".gz")).suffix, "table")
+
+
+def read_table(path: Path, options: ReadOptions, may_be_empty: bool = False) -> Table:
     check_file(path)
-    kind = options.format
-    if kind == "auto":
-        kind = _FORMAT_OF.get(Path(path.name.lower().removesuffix(".gz")).suffix, "table")
+    kind = format_of(path) if options.format == "auto" else options.format
     if kind == "pickles":
         return read_pickle(path)
     if kind == "parquet":
@@ -34,6 +36,6 @@ def read_table(path: Path, options: ReadOptions) -> Table:
     else:
         read = {"table": read_delimited, "jsonl": read_json_lines, "lines": read_lines}[kind]
         table = read(path, options)
-    if len(table.row_number) == 0:
+    if len(table.row_number) == 0 and not may_be_empty:
         raise SessgnnError(f"{path} has a header but no rows. Export it again.")
     return expand_prefix_lists(table)
