@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Iterable
 from importlib.resources import files
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 from hydra import compose, initialize_config_module
 from hydra.core.config_store import ConfigStore
@@ -19,6 +19,7 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from sessgnn.errors import SessgnnError
+from sessgnn.overrides import as_typed
 from sessgnn.runs import Config
 
 Completion = Callable[[Config], Config]
@@ -67,7 +68,7 @@ def compose_command(
     complete: Completion | None = None,
 ) -> Config:
     """What ``sessgnn COMMAND`` would compose. Leaves a running Hydra app as it was."""
-    overrides = list(overrides)
+    overrides = as_typed(overrides)
     if config_dir is not None:
         path = QuotedString(f"file://{checked_config_dir(config_dir)}", Quote.single)
         overrides.append(f"hydra.searchpath=[{path.with_quotes()}]")
@@ -91,5 +92,10 @@ def compose_command(
 
 def with_options(node: Config, options: Config) -> Config:
     """Keyword arguments from Python on top of a config node. A path becomes text."""
-    plain = {k: os.fspath(v) if isinstance(v, os.PathLike) else v for k, v in options.items()}
-    return {**node, **plain}
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, list):
+            return list(map(plain, value))
+        return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+    return node | {key: plain(value) for key, value in options.items()}

@@ -33,7 +33,7 @@ _TRAINER = {
     "gradient_clip_algorithm": "norm",
     "accumulate_grad_batches": 1,
 }
-_FILE = {"windows": 1, "window": None}
+_FILE = {"windows": 1, "window": None, "newest_first": None, "keep": None, "max_odd_times": 0.01}
 _DROPS = 3
 
 
@@ -59,7 +59,7 @@ def current_config(config: dict[str, Any]) -> dict[str, Any]:
     config |= {"metrics": [], "baselines": "auto"}
     config["protocol"] = {"exclude_seen": False, "refit": False, **config.get("protocol", {})}
     if (data := config.get("data", {})).get("source") == "file":
-        data |= _FILE
+        data |= _FILE | {"keep": ["duplicate", "bot"] if data["name"] == "session_rec" else None}
         if data.get("drop_unknown_test_items") == (data.get("procedure") == "papers"):
             data["drop_unknown_test_items"] = None
     if "sample_above" in (loss := config.get("loss", {})):

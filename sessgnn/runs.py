@@ -1,16 +1,17 @@
 """The folder of one training run. Needs no torch, so that reports start quickly."""
 
 import json
+import re
 import shutil
 import traceback
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import yaml
-from filelock import FileLock, Timeout
+from filelock import FileLock, SoftFileLock, Timeout
 
 from sessgnn.errors import FolderTaken, SessgnnError
 from sessgnn.files import staged
@@ -35,6 +36,7 @@ _INCIDENTAL = (
     "data.cache_dir",
 )
 _RESULTS = ("model", "metrics.json", "stats.json", "clicks.parquet", "checkpoint.safetensors")
+_WRITTEN = ("config.yaml", "error.txt", "ranks.parquet", "log/metrics.csv", "log/hparams.yaml")
 
 
 def flatten(config: Mapping[str, Any], prefix: str = "") -> Config:
@@ -119,7 +121,8 @@ class RunFolder:
             draft.write_text(yaml.safe_dump(config, sort_keys=False, allow_unicode=True), "utf-8")
 
     def write_error(self, error: Exception) -> None:
-        with staged(self.error) as draft:
+        """If it can: a full disk must not hide the error itself."""
+        with suppress(OSError), staged(self.error) as draft:
             details = "".join(traceback.format_exception(error))
             draft.write_text(f"{describe(error)}\n\n{details}", "utf-8")
 
@@ -129,18 +132,28 @@ class RunFolder:
             file.unlink(missing_ok=True)
 
     def refuse_any(self) -> None:
-        """Raises if the folder holds any command's result, or a run that could go on."""
-        for result in _RESULTS:
-            if (self.path / result).exists():
+        """Raises if the folder holds any command's result, or a file that one would replace."""
+        for name in (*_RESULTS, *_WRITTEN):
+            file = self.path / name
+            if file.exists() and not (file == self.error and _is_own_error(file)):
+                what = f"a result ({name})" if name in _RESULTS else name
                 raise FolderTaken(
-                    f"{self.path} already holds a result ({result}), which is never overwritten. "
-                    "Choose another folder, or remove this one."
+                    f"{self.path} already holds {what}, which is never overwritten. Choose another "
+                    "folder, or remove this one."
+                )
+
+    def refuse_without_model(self) -> None:
+        for name in ("model.json", "items.json", "weights.safetensors"):
+            if not (self.model / name).exists():
+                raise FolderTaken(
+                    f"{self.path} holds a finished run, but {self.model / name} is gone. Restore "
+                    f"it; or remove {self.metrics} and {self.model}, to train again."
                 )
 
     def refuse_another(self, config: Config, defaults: Config) -> None:
         """Raises unless the folder is free, or holds a run of ``config``. A key that the folder's
         config lacks is taken to have had its value in ``defaults``."""
-        if not self.config.exists():
+        if not self.config.exists() or "optimizer" not in self.read_config():
             self.refuse_any()
             return
         held, wanted = settings(self.read_config()), settings(config)
@@ -167,7 +180,7 @@ class RunFolder:
         """Keeps other processes out. The lock dies with its holder, however that ends."""
         lock = self.path / ".lock"
         try:
-            with FileLock(lock, blocking=False):
+            with _held(lock):
                 checkpoints = (self.checkpoint, self.refit_checkpoint)
                 for file in (self.config, *checkpoints, self.model, self.ranks, self.metrics):
                     for draft in self.path.glob(f".{file.name}.*/"):  # Left by a killed run.
@@ -177,8 +190,26 @@ class RunFolder:
                 finally:
                     with suppress(OSError):
                         lock.unlink()
-        except Timeout:
-            raise FolderTaken(f"Another process is training in {self.path}.") from None
+        except Timeout as held:
+            raise FolderTaken(
+                f"Another process is training in {self.path}. If none is, remove {held.lock_file}."
+            ) from None
+
+
+@contextmanager
+def _held(lock: Path) -> Iterator[None]:
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(FileLock(lock, blocking=False))
+        except NotImplementedError:  # A file system with no flock, where the file is the lock.
+            stack.enter_context(SoftFileLock(lock.with_name(".soft-lock"), blocking=False))
+        yield
+
+
+def _is_own_error(file: Path) -> bool:
+    return (
+        re.search(rb'\n\nTraceback .*File "[^"]*sessgnn.cli', file.read_bytes(), re.S) is not None
+    )
 
 
 def refuse_changed_data(folder: Path, then: str, now: str) -> None:

@@ -1,11 +1,11 @@
 # Your own click log. See docs/own-data.md.
 source: file
 name: file
-path: null
+path: null # A file, a folder, a pattern such as logs/*.csv, or a list of those.
 valid_path: null # Given validation and test files replace the split by time.
 test_path: null
 
-format: auto # By the file's name; or table, parquet, jsonl, lines, pickles.
+format: auto # By the file's name; or table, parquet, jsonl, workbook, lines, pickles.
 encoding: utf-8
 separator: null # Found among , ; tab and |
 columns: null # The names, for a file with no header.
@@ -22,7 +22,12 @@ events: null # The event types to keep, such as [view]. null keeps all.
 time_unit: null # For numbers: s, ms, us, ns or spreadsheet. null tells it from their size.
 time_format: null # For text: a strftime format. null tries the usual ones.
 day_first: null # For dates such as 03/04/2024.
+newest_first: null # Whether rows that tie in time run backwards. null tells it from the others.
 session_gap_minutes: 30 # A longer pause starts a user's next session.
+
+# Checks to switch off: repeated_header, placeholder, id_spelling, odd_time, duplicate, shared_id, bot.
+keep: null
+max_odd_times: 0.01 # A log with a larger share of unreadable or far-off times is refused.
 
 procedure: strict # strict lets nothing after the cut-off shape training; papers filters first.
 min_item_count: 1

@@ -5,3 +5,4 @@ defaults:
 
 name: session_rec
 format: table
+keep: [duplicate, bot] # A published split stays as it is.

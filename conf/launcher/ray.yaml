@@ -11,4 +11,4 @@ hydra:
         object_store_memory: null # The plugin would set one, which a running cluster refuses.
       remote:
         num_cpus: 1
-        num_gpus: 0
+        num_gpus: ${sessgnn.gpus:${trainer.accelerator},${trainer.devices},true}

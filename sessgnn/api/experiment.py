@@ -91,6 +91,7 @@ class Experiment:
             if folder.metrics.exists():
                 then = folder.read_metrics()["data"]["fingerprint"]
                 refuse_changed_data(folder.path, then, log.fingerprint)
+                folder.refuse_without_model()
                 folder.tidy()
                 return None
             on_start()

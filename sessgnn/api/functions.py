@@ -97,7 +97,7 @@ def fit(
     """Trains on a click log as ``sessgnn train data=file`` does.
 
     Args:
-        clicks: A pandas or polars frame with a row for each click, or the path of a file.
+        clicks: A pandas or polars frame with a row for each click, or what ``data.path`` takes.
         model: As for :func:`create_model`. Default: the experiment's, else ``"sgnn_hn"``.
         protocol: ``"holdout"``, the default, or ``"full"``.
         seed: Fixes weights, dropout and example order. Default: 0.
@@ -116,7 +116,9 @@ def fit(
     ]
     choices = ["data=file", *choices, *([overrides] if isinstance(overrides, str) else overrides)]
     config = _one_run(["data.cache=false", *choices], config_dir, run_dir)
-    is_path = isinstance(clicks, str | os.PathLike)
+    is_path = isinstance(clicks, str | os.PathLike) or (
+        isinstance(clicks, list) and all(isinstance(one, str | os.PathLike) for one in clicks)
+    )
     config["data"] = with_options(
         config["data"], data_options | ({"path": clicks} if is_path else {})
     )
@@ -174,7 +176,7 @@ def _run(experiment: Experiment, run_dir: Folder, overrides: Sequence[str]) -> R
     if experiment.recipe.trainer.progress:
         for line in log.report.lines():
             print(line, file=sys.stderr)
-    with isolate_rng(include_cuda=False):
+    with isolate_rng(include_cuda=experiment.recipe.device.type == "cuda"):
         if folder is None:
             recommender = experiment.run(log, log.stats())
         else:

@@ -7,7 +7,7 @@ from sessgnn.data.report import Report
 from sessgnn.summary import context_lines, metric_lines
 
 
-def show_data(name: str, stats: Mapping[str, Any], report: Report) -> None:
+def show_data(name: str, stats: Mapping[str, Any], report: Report, in_full: bool = False) -> None:
     sizes = [f"{stats['test_examples']:,} test examples"]
     if stats["train_sessions"]:
         sizes = [
@@ -16,7 +16,7 @@ def show_data(name: str, stats: Mapping[str, Any], report: Report) -> None:
             f"{stats['repeat_share']:.0%} of training targets repeat a click of their session",
         ]
     heading = f"Data: {name}, fingerprint {stats['fingerprint']}"
-    print(heading, *report.lines(), *sizes, sep="\n  ", flush=True)
+    print(heading, *report.lines(in_full), *sizes, sep="\n  ", flush=True)
 
 
 def show_metrics(metrics: Mapping[str, Any], refit: bool | None = None) -> None:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from sessgnn.data import ReadOptions
 from sessgnn.data.id_lists import ids_in_file
+from sessgnn.data.ids import Catalogue
 from sessgnn.errors import SessgnnError
 
 
@@ -19,7 +20,12 @@ class IdFilter:
 
     @classmethod
     def read(
-        cls, flag: str, ids: list[str], file: Path | None, reading: ReadOptions, catalogue: set[str]
+        cls,
+        flag: str,
+        ids: list[str],
+        file: Path | None,
+        reading: ReadOptions,
+        catalogue: Catalogue,
     ) -> "IdFilter":
         if not ids and file is None:
             return cls(None)
@@ -28,11 +34,14 @@ class IdFilter:
             rows = ids_in_file(file, reading, catalogue)
             named.update(rows["item"])
             if "session" in rows.columns:
-                rows = rows.filter(rows["item"].is_in(list(catalogue)))
+                rows = rows.filter(rows["item"].is_in([i for i in named if i in catalogue]))
                 by_session = dict(rows.group_by("session").agg("item").iter_rows())
             else:
                 ids = list(named)
-        known, source = len(named & catalogue), flag if file is None else f"{flag}-file {file}"
+        known, source = (
+            sum(item in catalogue for item in named),
+            flag if file is None else f"{flag}-file {file}",
+        )
         account = f"{source}: the model knows {known:,} of its {len(named):,} ids"
         if not known and flag == "--allow":
             raise SessgnnError(f"{account}, so nothing could be listed.")

@@ -13,7 +13,7 @@ import hydra
 import yaml
 from hydra.core.hydra_config import HydraConfig
 from hydra.errors import HydraException
-from omegaconf import DictConfig
+from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from sessgnn.composition import (
@@ -24,10 +24,18 @@ from sessgnn.composition import (
     resolve,
 )
 from sessgnn.errors import SessgnnError
+from sessgnn.overrides import as_typed
 from sessgnn.runs import Config
 
 # ValueErrors: Hydra's for a number given to a config group, Optuna's when every trial has failed.
 _PLAIN_ERRORS = ("Config group override", "No trials are completed")
+# Of joblib, submitit and Ray, when the process that they started is killed.
+_LOST_JOBS = (
+    "TerminatedWorkerError",
+    "UncompletedJobError",
+    "FailedJobError",
+    "WorkerCrashedError",
+)
 
 
 class Stop(BaseException):
@@ -47,6 +55,9 @@ def run_jobs(
         config = compose_command(command, arguments, flags.config_dir, complete)
         print(yaml.safe_dump(config, sort_keys=False, allow_unicode=True), end="")
         return
+    sweeping = ("study=", "search=", "hydra.mode=")
+    is_sweep = flags.multirun or any(word.startswith(sweeping) for word in arguments)
+    arguments = as_typed(arguments, is_sweep or command == "retrain")
     if flags.multirun:
         arguments = ["--multirun", *arguments]
     if flags.cfg:
@@ -68,6 +79,7 @@ def run_jobs(
                 folder.rmdir()
 
     open_part_groups()
+    OmegaConf.register_new_resolver("sessgnn.gpus", _gpus, replace=True)
     argv, wants_traceback = sys.argv, "HYDRA_FULL_ERROR" in os.environ
     # Hydra reads only sys.argv, and prints its own traceback unless told to re-raise.
     sys.argv = [f"sessgnn {command}", *_with_first_choices(arguments)]
@@ -81,10 +93,26 @@ def run_jobs(
         if wants_traceback or is_ours:
             raise
         raise SessgnnError.from_hydra(error) from None
+    except Exception as error:
+        if wants_traceback or type(error).__name__ not in _LOST_JOBS:
+            raise
+        cause = str(error).strip().splitlines()[0]
+        raise SessgnnError(
+            f"The launcher lost a job: {cause} Repeat the command to go on."
+        ) from None
     finally:
         sys.argv = argv
         if not wants_traceback:
             del os.environ["HYDRA_FULL_ERROR"]
+
+
+def _gpus(accelerator: str, devices: int, is_here: bool) -> int:
+    """How many a launcher asks for. If ``is_here``, ``auto`` asks only if there are any here."""
+    if accelerator == "auto" and is_here:
+        import torch
+
+        return devices * torch.cuda.is_available()
+    return devices * (accelerator != "cpu")
 
 
 def _take_flags(arguments: list[str]) -> tuple[argparse.Namespace, list[str]]:

@@ -3,6 +3,7 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 from importlib.metadata import version
+from io import TextIOWrapper
 
 from sessgnn.errors import SessgnnError
 
@@ -37,6 +38,9 @@ def add_trusted(parser: argparse.ArgumentParser) -> None:
 
 
 def main(argv: Sequence[str] | None = None) -> None:
+    for stream in (sys.stdout, sys.stderr):  # Redirected, Windows would write its code page.
+        if isinstance(stream, TextIOWrapper) and stream.encoding.lower() != "utf-8":
+            stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="replace")
     arguments = list(sys.argv[1:] if argv is None else argv)
     parser = argparse.ArgumentParser(
         prog="sessgnn",
@@ -55,5 +59,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         import_module(f"sessgnn.cli.{command}").run(arguments[1:])
     except (SessgnnError, OSError) as error:
         sys.exit(f"sessgnn: error: {error}")
+    except MemoryError:
+        sys.exit("sessgnn: error: out of memory. Use a smaller log or model, or allow more.")
     except KeyboardInterrupt:
         sys.exit(130)

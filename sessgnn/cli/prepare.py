@@ -21,7 +21,7 @@ def _prepare(config: Config, folder: Path) -> None:
 
     log = source.load().hold_out(protocol.valid_fraction)
     stats = log.stats()
-    show_data(source.name, stats, log.report)
+    show_data(source.name, stats, log.report, in_full=True)
     RunFolder(folder).write_config(config)
     with staged(folder / "clicks.parquet") as draft:
         log.clicks.cast({"split": str}).write_parquet(draft, compression="lz4")

@@ -26,7 +26,7 @@ def run(arguments: list[str]) -> None:
 
     recommender = Recommender.load(options.model, trusted=options.trusted)
     reading = _read_options(options.data)
-    read = partial(IdFilter.read, reading=reading, catalogue=set(recommender.item_ids))
+    read = partial(IdFilter.read, reading=reading, catalogue=recommender.catalogue)
     filters = {
         "exclude": read("--exclude", options.exclude, options.exclude_file),
         "allowed": read("--allow", options.allow, options.allow_file),
@@ -90,9 +90,13 @@ def _read_options(given: list[str]) -> "ReadOptions":
     from hydra.core.override_parser.overrides_parser import OverridesParser
     from hydra.errors import HydraException
 
+    from sessgnn.overrides import as_typed
+
     try:
         # Hydra's grammar, so that a value is typed just as it is for `sessgnn train`.
-        settings = OverridesParser.create().parse_overrides(given)
+        settings = OverridesParser.create().parse_overrides(
+            as_typed(f"data.{text.removeprefix('data.')}" for text in given)
+        )
     except HydraException as error:
         raise SessgnnError(f"Bad --data: {error}") from None
     values = {s.key_or_group.removeprefix("data."): s.value() for s in settings}

@@ -17,15 +17,11 @@ from omegaconf import DictConfig, OmegaConf, open_dict
 from omegaconf.errors import OmegaConfBaseException
 
 from sessgnn.cli.jobs import Stop
+from sessgnn.cli.searches import as_trial, finished_trials, is_search, write_best
 from sessgnn.composition import resolve
 from sessgnn.errors import SessgnnError
 from sessgnn.files import write_json
 from sessgnn.runs import PLAN, Config, RunFolder, describe, read_document
-
-
-def is_search(hydra: Any) -> bool:
-    """Whether the sweeper picks its jobs by their results."""
-    return hydra.mode.name == "MULTIRUN" and not hydra.sweeper._target_.endswith(".BasicSweeper")
 
 
 def complete(config: Config) -> Config:
@@ -34,34 +30,55 @@ def complete(config: Config) -> Config:
     return with_defaults(config)
 
 
-def as_trial(config: Config) -> Config:
-    if not config.get("protocol", {}).get("valid_fraction"):
-        raise SessgnnError("A search picks by the validation metric, so it needs protocol=holdout.")
-    return {**config, "protocol": {**config["protocol"], "test": False, "refit": False}}
-
-
 class SweepKeeper(Callback):
     def on_multirun_start(self, config: DictConfig, **kwargs: Any) -> None:
+        root = Path(config.hydra.sweep.dir)
         try:
             jobs = _checked_jobs(config)
-            if not is_search(config.hydra):
-                write_json(Path(config.hydra.sweep.dir, PLAN), {"jobs": jobs})
+            if is_search(config.hydra):
+                _refuse_another_search(config, root)
+            else:
+                if (root / PLAN).exists() and "jobs" not in read_document(root / PLAN):
+                    raise SessgnnError(f"{root / PLAN} is not a sweep's, and is never overwritten.")
+                write_json(root / PLAN, {"jobs": jobs})
         except Exception as error:
             raise Stop(f"{describe(error)}\nNo job was started.") from None
+        self._earlier_errors = _errors(RunFolder.all_under(root))
 
     def on_multirun_end(self, config: DictConfig, **kwargs: Any) -> None:
         root = Path(config.hydra.sweep.dir)
-        if is_search(config.hydra):
-            runs = RunFolder.all_under(root)
-        else:
-            runs = [RunFolder(root / job["folder"]) for job in read_document(root / PLAN)["jobs"]]
         print(f"For the table: {shlex.join(['sessgnn', 'report', str(root)])}")
         if is_search(config.hydra):
-            print(f"To test the winner: {shlex.join(['sessgnn', 'retrain', str(root)])}")
-        failed = [f"  {run.path}: {run.read_error()}" for run in runs if run.error.exists()]
+            write_best(root, _searched(config))
+            print(f"To test it: {shlex.join(['sessgnn', 'retrain', str(root)])}")
+            runs = RunFolder.all_under(root)
+            # A trial that this command did not ask for is not one that a repeat would retry.
+            errors = _errors(runs) - self._earlier_errors
+        else:
+            runs = [RunFolder(root / job["folder"]) for job in read_document(root / PLAN)["jobs"]]
+            errors = _errors(runs)
+        failed = [f"  {run.path}: {run.read_error()}" for run in runs if run in dict(errors)]
         if failed:
             summary = f"{len(failed)} of {len(runs)} jobs failed. Repeat the command to retry them."
             raise Stop("\n".join([summary, *failed]))
+
+
+def _errors(runs: list[RunFolder]) -> set[tuple[RunFolder, int]]:
+    return {(run, run.error.stat().st_mtime_ns) for run in runs if run.error.exists()}
+
+
+def _refuse_another_search(master: DictConfig, root: Path) -> None:
+    """The trials there must be ones that this search could ask for, but for its ranges."""
+    from sessgnn.api import Experiment
+
+    searched = _searched(master)
+    fixed = [
+        text for text in next(_job_overrides(master)) if text.partition("=")[0] not in searched
+    ]
+    for trial in finished_trials(root)[:1]:
+        drawn = [o for o in trial.read_metrics()["overrides"] if o.partition("=")[0] in searched]
+        config, _ = _compose(master, fixed + drawn, 0)
+        Experiment.from_config(as_trial(config)).refuse_another(trial)
 
 
 def _checked_jobs(master: DictConfig) -> list[dict[str, Any]]:
@@ -95,13 +112,21 @@ def _checked_jobs(master: DictConfig) -> list[dict[str, Any]]:
     return list(jobs.values())
 
 
-def _job_overrides(master: DictConfig) -> Iterator[list[str]]:
-    """Every job of a grid. For a search: each choice and each end of a range, one at a time."""
+def _overrides(master: DictConfig) -> dict[str, Override]:
     sweeper = master.hydra.sweeper
     given = [f"{key}={value}" for key, value in (sweeper.get("params") or {}).items()]
     given += OmegaConf.to_container(master.hydra.overrides.task)  # type: ignore[arg-type]
     parsed = OverridesParser.create(GlobalHydra.instance().config_loader()).parse_overrides(given)
-    choices = list({item.get_key_element(): _choices(item) for item in parsed}.values())
+    return {item.get_key_element(): item for item in parsed}
+
+
+def _searched(master: DictConfig) -> list[str]:
+    return [key for key, item in _overrides(master).items() if item.is_sweep_override()]
+
+
+def _job_overrides(master: DictConfig) -> Iterator[list[str]]:
+    """Every job of a grid. For a search: each choice and each end of a range, one at a time."""
+    choices = list(map(_choices, _overrides(master).values()))
     if not is_search(master.hydra):
         yield from map(list, product(*choices))
         return

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import asdict
@@ -13,6 +14,7 @@ from sessgnn.data.click_log import ClickLog
 from sessgnn.data.report import Report
 from sessgnn.files import staged
 
+MAX_BYTES, MAX_ENTRIES = 5 << 30, 50
 _METADATA = "sessgnn"
 
 
@@ -37,6 +39,8 @@ def cached(
             pl.read_parquet(entry, glob=False), saved["min_prefix"], Report(**saved["report"])
         )
         if log.fingerprint == saved["fingerprint"]:
+            with suppress(OSError):
+                os.utime(entry)
             return log
 
     log = prepare()
@@ -55,4 +59,18 @@ def cached(
                 draft, compression="lz4", statistics=False, metadata={_METADATA: json.dumps(saved)}
             )
             draft.chmod(0o600)  # It is a copy of the user's clicks.
+        with suppress(OSError):
+            _prune(folder)
     return log
+
+
+def _prune(folder: Path) -> None:
+    """Keeps the entries that were used last. Nothing else in the folder is touched."""
+    entries = {file: file.stat() for file in folder.glob("[0-9a-f]" * 32 + ".parquet")}
+    latest, size = sorted(entries, key=lambda file: -entries[file].st_mtime_ns), 0
+    for number, file in enumerate(latest):
+        size += entries[file].st_size
+        if size > MAX_BYTES or number >= MAX_ENTRIES:
+            with suppress(pl.exceptions.PolarsError):
+                if _METADATA in pl.read_parquet_metadata(file):
+                    file.unlink(missing_ok=True)

@@ -82,15 +82,21 @@ class ClickLog:
         split = SPLITS.categories.cast(SPLITS).gather(
             np.repeat(np.arange(3, dtype=np.uint32), counts)
         )
-        moved = replace(self, clicks=clicks.with_columns(split=split))
-        # Sessions and contents are the same; and two files may give adjacent sessions one id.
-        vars(moved).update(_opens=self._opens, fingerprint=self.fingerprint)
+        moved = self._with(split=split)
+        vars(moved).update(fingerprint=self.fingerprint)
         return moved
 
+    def with_ids(self, renamed: dict[str, str]) -> "ClickLog":
+        return self._with(item=pl.col("item").replace(renamed)) if renamed else self
+
+    def _with(self, **columns: pl.Expr | pl.Series) -> "ClickLog":
+        changed = replace(self, clicks=self.clicks.with_columns(**columns))
+        # Its sessions are the same, and two files may give adjacent sessions one id.
+        vars(changed).update(_opens=self._opens)
+        return changed
+
     def all_in(self, split: str) -> "ClickLog":
-        moved = replace(self, clicks=self.clicks.with_columns(split=pl.lit(split, SPLITS)))
-        vars(moved).update(_opens=self._opens)
-        return moved
+        return self._with(split=pl.lit(split, SPLITS))
 
     def info(self) -> DatasetInfo:
         """Of the split ``train``. Its items, in order of first click, are a model's catalogue."""

@@ -6,13 +6,17 @@ from collections.abc import Sequence
 from sessgnn.data.options import ReadOptions
 from sessgnn.errors import SessgnnError
 
+HEADER_ROWS = 50
+"""How far down a header is looked for."""
+
 # In order of preference, as plain_name spells them.
 _USUAL = {
     "session": "sessionid session sessionkey usersession sessid sid visitid visit",
     "user": "userid user visitorid visitor customerid customer clientid uid",
     "item": "itemid item productid product skuid sku aid articleid movieid trackid iid",
-    "time": "timestamp eventtimestamp eventtime actiontime datetime ts time createdat eventdate date",
-    "order": "timeframe step seq",
+    "time": "timestamp eventtimestamp eventtime actiontime datetime ts time createdat "
+    "eventdate date",
+    "order": "timeframe step seq order",
     "event": "eventtype event eventname actiontype action behavior type",
 }
 
@@ -28,7 +32,8 @@ def count_known(names: Sequence[str], options: ReadOptions) -> int:
 
 
 def find_columns(label: str, names: Sequence[str], options: ReadOptions) -> dict[str, int]:
-    """The index of each role's column. Has ``item``, and ``session`` or ``user`` or both."""
+    """The index of each role's column. Has ``item``, and ``session`` or ``user`` or both. A user
+    column that does not decide the sessions is the ``login``."""
     listing = f"Its columns are: {', '.join(repr(name[:40]) for name in names[:30])}."
     named = [role for role in _USUAL if getattr(options, f"{role}_col")]
     found: dict[str, int] = {}
@@ -46,9 +51,10 @@ def find_columns(label: str, names: Sequence[str], options: ReadOptions) -> dict
             raise SessgnnError(f"{label} has no column {wanted!r} for data.{role}_col. {listing}")
 
     # Given both, the one that the user named decides; else sessions do.
-    for role, other in (("user", "session"), ("session", "user")):
-        if other in found and role not in named and (other in named or other == "session"):
-            found.pop(role, None)
+    if "user" in named and "session" not in named:
+        found.pop("session", None)
+    elif "user" in found and "user" not in named and "session" in found:
+        found["login"] = found.pop("user")
 
     fix = "If it has no header, list the names in data.columns."
     if "item" not in found:
@@ -60,14 +66,13 @@ def find_columns(label: str, names: Sequence[str], options: ReadOptions) -> dict
         )
     if options.events and "event" not in found:
         raise SessgnnError(f"{label}: data.events needs a column; set data.event_col. {listing}")
-    if "time" not in found and options.time_col is None:
-        for index, name in enumerate(names):
-            if index not in found.values() and re.search(r"time|date|(_|\b)(at|ts)$", name, re.I):
-                raise SessgnnError(
-                    f"{label}: is {name!r} the time of each click? If so set data.time_col to it; "
-                    "to use the order of the rows, set data.time_col=false."
-                )
     return found
+
+
+def usual_columns(role: str, names: Sequence[str]) -> list[int]:
+    """All with a usual name for that role, in order of preference."""
+    plain = [plain_name(name) for name in names]
+    return [plain.index(choice) for choice in _USUAL[role].split() if choice in plain]
 
 
 def matching_columns(role: str, names: Sequence[str], options: ReadOptions) -> list[int]:

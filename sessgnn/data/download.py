@@ -29,13 +29,10 @@ def obtain_files(folder: Path, base_url: str, checksums: Mapping[str, str]) -> l
     while missing:
         name = missing[0]
         try:
-            pooch.retrieve(
-                urls[name],
-                f"sha256:{checksums[name]}",
-                fname=name,
-                path=folder,
-                downloader=pooch.HTTPDownloader(timeout=_TIMEOUT),
-            )
+            store = pooch.create(folder, "", registry=dict(checksums), urls=urls, retry_if_failed=2)
+            store.fetch(name, downloader=pooch.HTTPDownloader(timeout=_TIMEOUT))
+            # It comes readable by its owner alone, and a lab shares one folder.
+            (folder / name).chmod(folder.stat().st_mode & 0o666)
         except (OSError, ValueError) as error:
             wanted = "".join(f"\n  {folder / name}\n    from {urls[name]}" for name in missing)
             raise SessgnnError(

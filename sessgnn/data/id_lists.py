@@ -1,6 +1,5 @@
 """Reads the ids of a filter from any table: one column of items, and perhaps one of sessions."""
 
-from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -8,10 +7,11 @@ from typing import Any
 
 import polars as pl
 
+from sessgnn.data.cells import cells_of
 from sessgnn.data.columns import matching_columns
+from sessgnn.data.ids import Catalogue
 from sessgnn.data.options import ReadOptions
-from sessgnn.data.readers import Table, format_of, read_frame, read_table
-from sessgnn.data.sessions import cells_of
+from sessgnn.data.readers import Table, files_at, format_of, read_frame, read_table
 from sessgnn.errors import SessgnnError
 
 
@@ -33,14 +33,14 @@ def ids_in_frame(frame: Any, name: str) -> list[str]:
     return cells_of(table, "item", found[0]).drop_nulls().to_list()
 
 
-def ids_in_file(path: Path, options: ReadOptions, catalogue: Collection[str]) -> pl.DataFrame:
+def ids_in_file(path: Path, options: ReadOptions, catalogue: Catalogue) -> pl.DataFrame:
     """The column ``item``, and ``session`` if the file has one. With no usual header, the items
     are in the one column that holds ids of the ``catalogue``."""
     usual = ReadOptions(encoding=options.encoding)
     readings: list[pl.Series] = []
     fault = None
     try:
-        table = read_table(path, usual, may_be_empty=True)
+        table = read_table(files_at(path), usual, may_be_empty=True)
         for names in (options, usual):
             if found := matching_columns("item", table.names, names):
                 owners = matching_columns("session", table.names, names)
@@ -52,14 +52,14 @@ def ids_in_file(path: Path, options: ReadOptions, catalogue: Collection[str]) ->
     except SessgnnError as error:
         fault = error
     if format_of(path) == "table":  # An id on each line, whatever characters it holds.
-        with suppress(SessgnnError):
-            lines = read_table(path, replace(usual, format="lines", separator="\x01")).column(1)
-            if fault or lines.is_in(list(catalogue)).any():
+        with suppress(SessgnnError, OSError):
+            lines = read_table([path], replace(usual, format="lines", separator="\x01")).column(1)
+            if fault or any(item in catalogue for item in lines.drop_nulls()):
                 readings, fault = [lines], None
     if fault:
         raise fault
 
-    known = [ids for ids in readings if ids.is_in(list(catalogue)).any()]
+    known = [ids for ids in readings if any(item in catalogue for item in ids.drop_nulls())]
     if len(known) > 1:
         raise SessgnnError(
             f"{path}: several columns hold item ids. Call the right one item_id in a header, or "

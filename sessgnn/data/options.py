@@ -1,5 +1,5 @@
-from dataclasses import dataclass
-from typing import Annotated, Literal
+from dataclasses import dataclass, replace
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
@@ -9,7 +9,10 @@ Column = str | Literal[False] | None
 """A column's name; None looks for a usual name, and False uses no such column."""
 
 TimeUnit = Literal["s", "ms", "us", "ns", "spreadsheet"]
-Format = Literal["auto", "table", "parquet", "jsonl", "lines", "pickles"]
+Format = Literal["auto", "table", "parquet", "jsonl", "workbook", "lines", "pickles"]
+Check = Literal[
+    "repeated_header", "placeholder", "id_spelling", "odd_time", "duplicate", "shared_id", "bot"
+]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,7 +33,16 @@ class ReadOptions:
     time_unit: TimeUnit | None = None
     time_format: str | None = None
     day_first: bool | None = None
+    newest_first: bool | None = None
     session_gap_minutes: PositiveFloat = 30
+    keep: list[Check] | None = None
+    max_odd_times: Annotated[float, Field(ge=0, le=1)] = 0.01
+
+    def keeping(self, *checks: Check) -> Self:
+        return replace(self, keep=[*(self.keep or ()), *checks])
+
+    def mends(self, check: Check) -> bool:
+        return check not in (self.keep or ())
 
 
 @dataclass(frozen=True, kw_only=True)

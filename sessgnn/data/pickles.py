@@ -1,9 +1,12 @@
 """Reads the pickled lists that the field's benchmarks come in, without running code from them."""
 
 import pickle
+import re
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, NoReturn, TypeVar
+from typing import Annotated, Any, TypeVar
 
+import numpy as np
 from pydantic import Field, StrictInt, TypeAdapter, ValidationError
 
 from sessgnn.data.prefixes import join_prefixes
@@ -16,9 +19,45 @@ _Session = Annotated[list[_Id], Field(min_length=1, fail_fast=True)]
 _Sessions = Annotated[list[_Session], Field(min_length=1, fail_fast=True)]
 
 
+class _Dtype:
+    """Stands in for NumPy's, for whole numbers only."""
+
+    def __init__(self, code: str, *_: Any) -> None:
+        if not re.fullmatch(r"[iu][1248]", code):
+            raise pickle.UnpicklingError(f"it holds NumPy's {code}, and not whole numbers")
+        self.code = code
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        self.code = (">" if state[1] == ">" else "<") + self.code[-2:]
+
+    def read(self, data: bytes, shape: Any = -1, order: Any = "C") -> Any:
+        return np.frombuffer(data, self.code).reshape(shape, order=order).tolist()
+
+
+class _Array(list[Any]):
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        _, shape, dtype, is_by_column, data = state
+        self[:] = _Dtype.read(dtype, data, shape, "F" if is_by_column else "C")
+
+
+# What pickles of NumPy's integers ask for. None of NumPy's own unpickling runs.
+_STAND_INS: dict[str, Any] = {
+    "numpy.dtype": _Dtype,
+    "numpy.ndarray": _Array,
+    "numpy.core.multiarray.scalar": lambda dtype, data: _Dtype.read(dtype, data)[0],
+    "numpy.core.multiarray._reconstruct": lambda *_: _Array(),
+    "numpy.core.numeric._frombuffer": lambda data, dtype, *form: _Dtype.read(dtype, data, *form),
+    "_codecs.encode": lambda text, _: str.encode(text, "latin1"),
+}
+
+
 class _PlainUnpickler(pickle.Unpickler):
-    def find_class(self, module: str, name: str) -> NoReturn:
-        raise pickle.UnpicklingError(f"it asks to run {module}.{name}, which is refused")
+    def find_class(self, module: str, name: str) -> Any:
+        found = _STAND_INS.get(f"{module}.{name}".replace("._core.", ".core."))
+        if found is None:
+            raise pickle.UnpicklingError(f"it asks to run {module}.{name}, which is refused")
+        # A new wrapper each time, as a pickle can set the attributes of what it is given.
+        return partial(found)
 
 
 def read_whole_sessions(path: Path) -> list[list[int]]:

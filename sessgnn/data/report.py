@@ -12,6 +12,8 @@ class Report:
     """Clicks with the same time as the one before them in their session."""
     dropped: dict[str, int] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    facts: list[str] = field(default_factory=list)
+    """What the checks saw, where nothing had to be done about it."""
 
     def keep(self, clicks: pl.DataFrame, wanted: pl.Expr | pl.Series, reason: str) -> pl.DataFrame:
         """The only way to drop rows, so that none goes uncounted."""
@@ -20,9 +22,10 @@ class Report:
             self.dropped[reason] = self.dropped.get(reason, 0) + clicks.height - kept.height
         return kept
 
-    def lines(self) -> list[str]:
+    def lines(self, with_facts: bool = False) -> list[str]:
         """The account, for a person."""
-        lines = self.notes + [
+        lines = self.notes + self.facts * with_facts
+        lines += [
             f"Dropped {count:,} rows: {reason.replace('_', ' ')}"
             for reason, count in self.dropped.items()
         ]

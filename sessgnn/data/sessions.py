@@ -1,4 +1,4 @@
-"""A table to sessions: picks the columns, drops blank rows, and puts clicks in order."""
+"""A table to sessions: picks the columns, runs the checks, and puts clicks in order."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -6,14 +6,15 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from sessgnn.data.arranging import arrange
+from sessgnn.data.cells import cells_of
+from sessgnn.data.checks import RowChecks, SessionChecks
 from sessgnn.data.columns import find_columns, plain_name
 from sessgnn.data.options import ReadOptions
-from sessgnn.data.readers import Table, read_table
+from sessgnn.data.readers import Table, files_at, read_table
 from sessgnn.data.report import Report
-from sessgnn.data.times import as_numbers, read_times
+from sessgnn.data.time_columns import find_times
 from sessgnn.errors import SessgnnError
-
-_LINES_TO_LIST = 5
 
 
 @dataclass(frozen=True)
@@ -38,40 +39,77 @@ class Sessions:
 
 def read_sessions(path: Path, options: ReadOptions) -> tuple[pl.DataFrame, Report]:
     """A file's sessions, with no filter or split: an id in ``session``, and a list in ``item``."""
-    report = Report()
-    sessions = to_sessions(read_table(path, options), options, report)
-    items = sessions.clicks.group_by("number", maintain_order=True).agg(
-        pl.col("item").cast(pl.String)
-    )
-    return items.select("item", session=sessions.ids), report
+    report, options = Report(), options.keeping("bot")
+    sessions = to_sessions(read_table(files_at(path), options), options, report, False)
+    clicks = sessions.clicks.select("number", *sessions.as_text())
+    whole = clicks.group_by("number", maintain_order=True).agg("item", pl.first("session"))
+    return whole.drop("number"), report
 
 
-def to_sessions(table: Table, options: ReadOptions, report: Report) -> Sessions:
+def to_sessions(table: Table, options: ReadOptions, report: Report, is_whole: bool) -> Sessions:
+    """``is_whole`` says that this is the log itself, in which every wanted event must occur."""
     if table.own_names:
-        options = ReadOptions()
+        options = ReadOptions(keep=options.keep)
+    clicks, time_name, real_times = _checked_rows(table, options, report, is_whole)
+
+    def arranged(rows: pl.DataFrame) -> SessionChecks:
+        arrangement = arrange(rows, options.session_gap_minutes)
+        return SessionChecks(table.label, rows, arrangement, real_times, options, report)
+
+    checks = arranged(clicks)
+    if (users := checks.users_of_shared_ids()) is not None:
+        clicks = clicks.with_columns(user=users)
+        checks = arranged(report.keep(clicks, pl.col("user").is_not_null(), "blank_user"))
+    if time_name and not real_times and not options.time_col:
+        checks.refuse_durations(time_name)
+    if checks.is_newest_first():
+        report.notes.append("The newest rows are first, so the file is read backwards")
+        checks = arranged(checks.clicks.reverse())
+
+    arrangement, is_copy = checks.arranged, checks.duplicates()
+    checks.record_facts(int(is_copy.sum()))
+    is_copy &= options.mends("duplicate")
+    report.tied += int((arrangement.is_tied & ~is_copy).sum()) if time_name else 0
+    tick = arrangement.tick if time_name else arrangement.number.astype(np.int64)
+    item = checks.clicks["item"].cast(pl.Categorical).gather(arrangement.rows)
+    clicks = pl.DataFrame({"number": arrangement.number, "item": item, "tick": tick})
+    clicks = report.keep(clicks, pl.Series(~is_copy), "duplicate")
+    if options.mends("bot") and (is_bot := checks.bots()).any():
+        clicks = report.keep(clicks, pl.Series(~is_bot[clicks["number"].to_numpy()]), "bot")
+    return Sessions(clicks, arrangement.ids, real_times)
+
+
+def _checked_rows(
+    table: Table, options: ReadOptions, report: Report, is_whole: bool
+) -> tuple[pl.DataFrame, str | None, bool]:
+    """A column for each role. Also the name of the times' column, and whether they are real."""
     indices = find_columns(table.label, table.names, options)
-    if not options.events:
-        indices.pop("event", None)
-    clicks = pl.DataFrame({role: cells_of(table, role, index) for role, index in indices.items()})
-    clicks = clicks.with_columns(row=table.row_number)
+    timing = find_times(table, indices.pop("time", None), indices.values(), options)
+    names = {role: table.names[index] for role, index in indices.items()}
+    has_doubtful_order = not options.order_col and plain_name(names.get("order", "")) == "order"
+    optional = ["login", *["event"] * (not options.events), *["order"] * has_doubtful_order]
+    columns = {"row": table.row_number} | ({"time": timing.cells} if timing else {})
+    for role, index in indices.items():
+        try:
+            columns[role] = cells_of(table, role, index)
+        except SessgnnError:
+            if role not in optional:
+                raise
+    clicks, checks = pl.DataFrame(columns), RowChecks(table, names, options, report)
     report.rows += clicks.height
     report.notes.append(f"{table.label}: {clicks.height:,} rows")
-    readings = {role: repr(table.names[index]) for role, index in indices.items()}
+    after_heading = len(report.notes)
+    readings = {role: repr(name) for role, name in names.items() if role not in optional}
 
-    clicks = _drop_blanks(_keep_events(clicks, table, options, report), table, report)
-    rows, real_times = clicks["row"], False
-    if "time" in indices:
-        times = read_times(clicks["time"], options, lambda row: table.where(rows[row]))
-        clicks, real_times = clicks.with_columns(time=times.tick), times.real
-        readings["time"] += f" ({times.reading})"
-    if "order" in indices:
-        order = as_numbers(clicks["order"])
-        if order.has_nulls():
-            raise SessgnnError(
-                f"{table.where(rows.filter(order.is_null())[0])}: {readings['order']} should hold "
-                "numbers that order the clicks. Correct it, or set data.order_col."
-            )
-        clicks = clicks.with_columns(order=order)
+    clicks = checks.with_plain_ids(checks.without_headers(clicks))
+    clicks, real_times = checks.without_blanks(checks.of_events(clicks, is_whole), optional), False
+    readings["time"] = "none, so the order of the rows"
+    if timing is not None:
+        clicks, times = checks.with_times(clicks)
+        readings["time"], real_times = f"{timing.name} ({times.reading})", times.real
+    if "order" in clicks.columns:
+        clicks = checks.with_order(clicks, has_doubtful_order)
+        readings |= {"order": repr(names["order"])} if "order" in clicks.columns else {}
     if "session" not in indices:
         if not real_times:
             raise SessgnnError(
@@ -80,132 +118,7 @@ def to_sessions(table: Table, options: ReadOptions, report: Report) -> Sessions:
                 f"session, set data.session_col to {readings['user']}."
             )
         readings["user"] += f" (a new session after {options.session_gap_minutes:g} minutes)"
-
     if not table.own_names:
-        readings.setdefault("time", "none, so the order of the rows")
-        report.notes.append("Columns: " + ", ".join(f"{k} = {v}" for k, v in readings.items()))
-    return Sessions(*_arrange(clicks, options.session_gap_minutes, report), real_times)
-
-
-def cells_of(table: Table, role: str, index: int) -> pl.Series:
-    """A column with null for blanks, and with ids as text."""
-    cells, name = table.column(index), table.names[index]
-    if cells.dtype.is_nested() or cells.dtype in (pl.Object, pl.Binary, pl.Duration):
-        raise SessgnnError(f"{table.label}: {name!r} holds {cells.dtype}, which is no {role}.")
-    if cells.dtype.is_float():
-        cells = cells.fill_nan(None)
-    if role == "time":
-        cells = _with_date(table, cells)
-    if role not in ("time", "order"):
-        if cells.dtype.is_float():  # What pandas makes of whole numbers with a gap among them.
-            exact = 2 ** (53 if cells.dtype == pl.Float64 else 24)
-            if ((cells != cells.round()) | (cells.abs() >= exact)).any():
-                raise SessgnnError(f"{table.label}: {name!r} has ids as floats. Load it as text.")
-            cells = cells.cast(pl.Int64)
-        cells = cells.cast(pl.String)
-    if cells.dtype == pl.String and (blank := cells == "").any():
-        return cells.set(blank.fill_null(False), None)
-    return cells
-
-
-def _with_date(table: Table, times: pl.Series) -> pl.Series:
-    """Joins a time of day to the column ``date``."""
-    names = [plain_name(name) for name in table.names]
-    first = times.drop_nulls().head(1).cast(pl.String)
-    if "date" in names and first.str.contains(r"^\d?\d:\d\d").any():
-        return table.column(names.index("date")).cast(pl.String) + " " + times.cast(pl.String)
-    return times
-
-
-def _keep_events(
-    clicks: pl.DataFrame, table: Table, options: ReadOptions, report: Report
-) -> pl.DataFrame:
-    if not options.events:
-        return clicks
-    wanted = clicks["event"].str.to_lowercase().is_in([str(e).lower() for e in options.events])
-    if not wanted.any():
-        present = ", ".join(clicks["event"].drop_nulls().unique().sort().head(20))
-        raise SessgnnError(f"{table.label} has no event in data.events. Choose from: {present}.")
-    return report.keep(clicks, wanted.fill_null(True), "other_event")
-
-
-def _drop_blanks(clicks: pl.DataFrame, table: Table, report: Report) -> pl.DataFrame:
-    roles = [role for role in clicks.columns if role != "row"]
-    if any(clicks[role].has_nulls() for role in roles):
-        clicks = report.keep(clicks, pl.any_horizontal(pl.col(roles).is_not_null()), "empty_row")
-    for role in roles:
-        if clicks[role].null_count() == clicks.height:
-            raise SessgnnError(
-                f"{table.label}: no row has its {role} filled in. Check data.{role}_col."
-            )
-        if clicks[role].has_nulls():
-            lines = clicks.filter(pl.col(role).is_null())["row"].unique(maintain_order=True)
-            listed = ", ".join(map(str, lines.head(_LINES_TO_LIST)))
-            more = (
-                f" and {len(lines) - _LINES_TO_LIST:,} more" if len(lines) > _LINES_TO_LIST else ""
-            )
-            report.notes.append(f"Blank {role}: {table.where(listed)}{more}")
-            clicks = report.keep(clicks, pl.col(role).is_not_null(), f"blank_{role}")
-    return clicks
-
-
-def _arrange(
-    clicks: pl.DataFrame, gap_minutes: float, report: Report
-) -> tuple[pl.DataFrame, pl.Series]:
-    """Sorts whole numbers in NumPy, which is far faster than sorting the frame."""
-    keys = [role for role in ("time", "order") if role in clicks.columns]
-    owners = [role for role in ("user", "session") if role in clicks.columns]
-    owner = clicks[owners[0]] if len(owners) == 1 else clicks["user"] + "/" + clicks["session"]
-    # Its first row codes an owner: quick to find, and sorting by it keeps nearby rows nearby.
-    rows = owner.to_frame("owner").with_row_index()
-    code = rows.select(pl.col("index").first().over("owner")).to_series().to_numpy()
-
-    # Stable throughout, so that ties keep the order of the file.
-    if keys[1:] or (keys and not clicks[keys[0]].is_sorted()):
-        by_time = clicks.select(pl.arg_sort_by(keys, maintain_order=True)).to_series().to_numpy()
-        order, opens = _group(code[by_time])
-        order = by_time[order]
-    else:
-        order, opens = _group(code)
-    first_of_owner = opens.copy()
-    tick = clicks["time"].to_numpy()[order] if "time" in keys else None
-    if tick is not None:
-        pause = np.diff(tick)
-        if "session" not in owners:
-            opens[1:] |= pause > gap_minutes * 60e6
-        tied = ~opens[1:] & (pause == 0)
-        if "order" in keys:
-            tied &= np.diff(clicks["order"].to_numpy()[order]) == 0
-        report.tied += int(tied.sum())
-
-    starts = np.flatnonzero(opens)
-    oldest_first = order[starts].argsort()
-    if tick is not None:
-        oldest_first = oldest_first[tick[starts][oldest_first].argsort(kind="stable")]
-    ids = owner.gather(order[starts][oldest_first])
-    if "session" not in owners:
-        visit = np.arange(len(starts))
-        visit -= np.maximum.accumulate(np.where(first_of_owner[starts], visit, 0))
-        ids = ids + "/" + pl.Series(visit[oldest_first] + 1).cast(pl.String)
-
-    lengths = np.diff(starts, append=len(order))[oldest_first]
-    number = np.repeat(np.arange(len(starts), dtype=np.uint32), lengths)
-    moved = np.repeat(starts[oldest_first] - lengths.cumsum() + lengths, lengths)
-    moved += np.arange(len(order))
-    arranged = {
-        "number": number,
-        "item": clicks["item"].cast(pl.Categorical).gather(order[moved]),
-        "tick": number.astype(np.int64) if tick is None else tick[moved],
-    }
-    return pl.DataFrame(arranged), ids
-
-
-def _group(code: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The stable order that brings equal codes together, and where each group opens in it."""
-    packed = code.astype(np.int64)
-    packed <<= 32
-    packed |= np.arange(len(code), dtype=np.uint32)
-    packed.sort()
-    order = packed.astype(np.uint32)
-    packed >>= 32
-    return order, np.concatenate([[True], packed[1:] != packed[:-1]])
+        listed = ", ".join(f"{role} = {reading}" for role, reading in readings.items())
+        report.notes.insert(after_heading, f"Columns: {listed}")
+    return clicks, None if timing is None else timing.name, real_times

@@ -9,10 +9,9 @@ from sessgnn.data.options import SplitOptions
 from sessgnn.data.overlap import without_fitted
 from sessgnn.data.report import Report
 from sessgnn.data.sessions import Sessions
-from sessgnn.data.times import moment
+from sessgnn.data.times import DAY, moment
 from sessgnn.errors import SessgnnError
 
-_DAY = 86_400 * 10**6
 _DEFAULT_TEST_SHARE = 0.1
 
 
@@ -119,11 +118,11 @@ def _cut_off(
     dates: np.ndarray, latest: int, real_times: bool, days: float | None, report: Report
 ) -> int:
     if days:
-        cut_off = latest - round(days * _DAY)
+        cut_off = latest - round(days * DAY)
         if cut_off < dates.min():
             raise SessgnnError(
                 f"data.test_days={days:g} leaves nothing to train on: the log spans "
-                f"{(latest - dates.min()) / _DAY:.1f} days. Lower it, or set it to null."
+                f"{(latest - dates.min()) / DAY:.1f} days. Lower it, or set it to null."
             )
     else:
         tested = int(len(dates) * _DEFAULT_TEST_SHARE)

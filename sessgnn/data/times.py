@@ -1,19 +1,24 @@
 """Reads a column of times, however it is spelled."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from typing import TypeVar
 
 import polars as pl
 
 from sessgnn.data.options import ReadOptions
 from sessgnn.errors import SessgnnError
 
+Rows = TypeVar("Rows", pl.Series, pl.DataFrame)
+
+DAY = 86_400 * 10**6
 _MICROSECONDS = {"s": 1e6, "ms": 1e3, "us": 1.0, "ns": 1e-3, "spreadsheet": 86_400e6}
+_EPOCH_UNITS = ("s", "ms", "us", "ns")
 _SPREADSHEET_DAYS_TO_1970 = 25_569
 # Seconds since 1970 from 1973 to 2100: no number fits two units.
 _EPOCH_RANGE = (1e8, 4.1e9)
-_EARLIEST_TICK = -70 * 365 * 86_400 * 10**6
+_EARLIEST_TICK = -70 * 365 * DAY
+_MAX_UNREADABLE_SPELLINGS = 10
 
 _CLOCKS = ["%H:%M:%S%.f", "%H:%M", "%I:%M:%S %p", "%I:%M %p"]
 _ZONES = ["", "%#z", " UTC"]
@@ -51,7 +56,7 @@ _DIGITS_ONLY = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 @dataclass(frozen=True)
 class Times:
     """``tick`` puts clicks in order. It is in microseconds since 1970 (UTC) if ``real``; numbers
-    of no known unit give only an order."""
+    of no known unit give only an order. It is null where a time cannot be read."""
 
     tick: pl.Series
     real: bool
@@ -62,29 +67,42 @@ def moment(tick: int) -> str:
     return f"{datetime(1970, 1, 1) + timedelta(microseconds=int(tick)):%Y-%m-%d %H:%M:%S}"
 
 
-def read_times(values: pl.Series, options: ReadOptions, where: Callable[[int], str]) -> Times:
-    """``values`` has no blanks; ``where`` names a row for an error."""
+class AmbiguousDate(SessgnnError):
+    def __init__(self, row: int, text: str) -> None:
+        super().__init__(
+            f"{text!r} can be read day first or month first. Set data.day_first=true or "
+            "data.day_first=false."
+        )
+        self.row = row
+
+
+def sample_of(values: Rows) -> Rows:
+    """Some hundreds of rows from all over, with no blanks."""
+    sample = values.gather_every(len(values) // 500 + 1).drop_nulls()
+    return sample if len(sample) else values.drop_nulls().head(500)
+
+
+def is_mostly(flags: pl.Series) -> bool:
+    return 2 * flags.sum() > len(flags)
+
+
+def read_times(values: pl.Series, options: ReadOptions) -> Times:
+    """``values`` has no blanks."""
     if values.dtype in (pl.Datetime, pl.Date):
         return Times(values.dt.epoch("us"), True, "dates")
-    text = (
-        values if values.dtype.is_numeric() and not options.time_format else values.cast(pl.String)
-    )
     if options.time_format:
-        parsed, _ = _parse(text, [options.time_format])
-        _require(parsed.is_not_null(), text, where, f"it does not fit {options.time_format}")
-        return Times(parsed, True, "dates")
-
-    if as_numbers(text.head(1)).has_nulls():
-        return _read_dates(text, options, where)
-    numbers = as_numbers(text)
-    _require(numbers.is_not_null(), text, where, "the first is a number and this is not")
-    return _read_numbers(numbers, options, where)
+        return Times(_parse(values.cast(pl.String), [options.time_format])[0], True, "dates")
+    values = values if values.dtype.is_numeric() else values.cast(pl.String)
+    if is_mostly(as_numbers(sample_of(values)).is_not_null()):
+        return _read_numbers(as_numbers(values), options)
+    return _read_dates(values.cast(pl.String), options)
 
 
 def as_numbers(values: pl.Series) -> pl.Series:
     """Whole numbers if they all are, so that none is rounded. Null where there is no number."""
     if values.dtype == pl.String:
-        if not (whole := values.cast(pl.Int64, strict=False)).has_nulls():
+        whole = values.cast(pl.Int64, strict=False)
+        if not whole.has_nulls() or not values.filter(whole.is_null()).str.contains(r"\d").any():
             return whole
         values = values.str.replace(",", ".", literal=True)
     if values.dtype.is_integer():
@@ -93,50 +111,58 @@ def as_numbers(values: pl.Series) -> pl.Series:
     return numbers.set(~numbers.is_finite().fill_null(True), None)
 
 
-def _read_numbers(numbers: pl.Series, options: ReadOptions, where: Callable[[int], str]) -> Times:
-    sample = numbers.gather_every(len(numbers) // 1000 + 1).sort()
-    typical = sample[len(sample) // 2]
-    unit: str | None = options.time_unit
-    if unit is None:
-        digits = _DIGITS_ONLY.get(len(str(typical))) if str(typical)[:2] in ("19", "20") else None
-        if digits and not (parsed := _parse(numbers.cast(pl.String), [digits])[0]).has_nulls():
+def _read_numbers(numbers: pl.Series, options: ReadOptions) -> Times:
+    sample = sample_of(numbers).sort()
+    typical, unit = sample[len(sample) // 2], options.time_unit
+    digits = _DIGITS_ONLY.get(len(str(typical))) if str(typical)[:2] in ("19", "20") else None
+    if unit is None and digits:
+        parsed = _parse(numbers.cast(pl.String), [digits])[0]
+        if parsed.null_count() <= 0.05 * len(parsed):
             return Times(parsed, True, f"dates like {typical}")
-        for candidate in ("s", "ms", "us", "ns"):
-            low, high = (bound * 1e6 / _MICROSECONDS[candidate] for bound in _EPOCH_RANGE)
-            if low <= typical <= high:
-                unit, fits = candidate, numbers.is_between(int(low), int(high))
-                _require(fits, numbers, where, f"the others are in {unit} since 1970")
+
+    # No number fits two units, so each tells its own, even in a file that mixes them.
+    ranges = {u: [int(b * 1e6 / _MICROSECONDS[u]) for b in _EPOCH_RANGE] for u in _EPOCH_UNITS}
+    least, most = numbers.min(), numbers.max()
+    fitting = {
+        name: fits
+        for name, (low, high) in ranges.items()
+        if least <= high and most >= low and (fits := numbers.is_between(low, high)).any()  # type: ignore[operator]
+    }
+    if unit in fitting or (unit is None and any(a <= typical <= b for a, b in ranges.values())):
+        ticks = [
+            pl.when(fits).then(_in_microseconds(numbers, name)) for name, fits in fitting.items()
+        ]
+        return Times(
+            pl.select(pl.coalesce(ticks)).to_series(), True, f"epoch {' and '.join(fitting)}"
+        )
     if unit is None:
         return Times(numbers.rank("dense").cast(pl.Int64), False, "numbers of no known unit")
-
     largest = int(min(1e17 / _MICROSECONDS[unit], 9e18))
-    _require(numbers.is_between(-largest, largest), numbers, where, f"it is too large for {unit}")
+    numbers = numbers.set(~numbers.is_between(-largest, largest).fill_null(True), None)
+    reading = "spreadsheet days" if unit == "spreadsheet" else f"epoch {unit}"
+    return Times(_in_microseconds(numbers, unit), True, reading)
+
+
+def _in_microseconds(numbers: pl.Series, unit: str) -> pl.Series:
     if unit == "spreadsheet":  # Days, as floats that are good to about a millisecond.
         tick = ((numbers - _SPREADSHEET_DAYS_TO_1970) * 86_400e3).round() * 1000
-    elif unit == "ns":
-        tick = numbers // 1000
     else:
-        tick = numbers * int(_MICROSECONDS[unit])
-    return Times(
-        tick.round().cast(pl.Int64),
-        True,
-        f"epoch {unit}" if unit != "spreadsheet" else "spreadsheet days",
-    )
+        tick = numbers // 1000 if unit == "ns" else numbers * int(_MICROSECONDS[unit])
+    return tick.round().cast(pl.Int64, strict=False)
 
 
-def _read_dates(text: pl.Series, options: ReadOptions, where: Callable[[int], str]) -> Times:
+def _read_dates(text: pl.Series, options: ReadOptions) -> Times:
     orders = {True: _DAY_FIRST, False: _MONTH_FIRST}
     first, used = _parse(text, _ONE_READING + orders[options.day_first is not False])
     if options.day_first is None and (first.has_nulls() or set(used) & set(_DAY_FIRST)):
         second, _ = _parse(text, _ONE_READING + _MONTH_FIRST)
-        if not first.has_nulls() and not second.has_nulls() and (first != second).any():
-            row = (first != second).arg_true()[0]
-            raise SessgnnError(
-                f"{where(row)}: {text[row]!r} can be read day first or month first. "
-                "Set data.day_first=true or data.day_first=false."
-            )
-        first = min(first, second, key=pl.Series.null_count)
-    _require(first.is_not_null(), text, where, "it is no date that fits the others")
+        # Where each reading fails on rows that the other reads, neither may be taken.
+        fails = [
+            (a.is_null() & b.is_not_null()).any() for a, b in ((first, second), (second, first))
+        ]
+        if fails[0] == fails[1] and (differs := first.ne_missing(second)).any():
+            raise AmbiguousDate(row := differs.arg_true()[0], text[row])
+        first = second if fails[0] else first
     return Times(first, True, "dates")
 
 
@@ -154,24 +180,17 @@ def _parse(text: pl.Series, formats: list[str]) -> tuple[pl.Series, list[str]]:
 
     ticks = pl.repeat(None, len(text), dtype=pl.Int64, eager=True)
     used: list[str] = []
-    while ticks.has_nulls():
-        rows = ticks.is_null().arg_true()
+    unreadable: list[str] = []
+    while ticks.has_nulls() and len(unreadable) < _MAX_UNREADABLE_SPELLINGS:
+        rows = (ticks.is_null() & text.is_not_null() & ~text.is_in(unreadable)).arg_true()
+        if rows.is_empty():
+            break
         fitting = (
             f for f in formats if f not in used and not attempt(text[rows[:1]], f).has_nulls()
         )
         if (format := next(fitting, None)) is None:
-            break
+            unreadable.append(text[rows[0]])
+            continue
         ticks = ticks.scatter(rows, attempt(text[rows], format)) if used else attempt(text, format)
         used.append(format)
     return ticks, used
-
-
-def _require(
-    readable: pl.Series, values: pl.Series, where: Callable[[int], str], cause: str
-) -> None:
-    if not readable.all():
-        row = (~readable).arg_true()[0]
-        raise SessgnnError(
-            f"{where(row)}: cannot read the time {str(values[row])[:60]!r}: {cause}. "
-            "Correct it, or set data.time_format, data.time_unit or data.time_col."
-        )

@@ -1,9 +1,11 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import replace
 from functools import wraps
 from typing import Annotated, Any
 
+import torch
 from pydantic import Field
 from torch.nn import Module, init
 from torch_geometric.data import Data
@@ -92,6 +94,15 @@ class SessionModel(Model):
         if not (isinstance(graph, SessionData) and "clicks" in graph):
             graph = SessionData.from_dict({**sessions.to_dict(), **graph.to_dict()})
         return graph
+
+    def to_graph_on(self, device: torch.device, sessions: Data) -> SessionData:
+        """Builds the graph on the host, where reading its sizes does not stall a GPU. A transform
+        that is a module has moved with the model, and so runs there."""
+        if device.type == "cpu":
+            return self.to_graph(sessions)
+        if isinstance(self.transform, Module):
+            sessions = copy(sessions).to(device)
+        return copy(self.to_graph(sessions)).to(device)
 
     def scorer(self) -> Scorer:
         return EncodingScorer(self)

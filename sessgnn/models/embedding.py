@@ -101,5 +101,4 @@ class EmbeddingModel(SessionModel):
 
 def add_positions(clicks: Tensor, count: Tensor, table: Tensor, reverse: bool = True) -> Tensor:
     position = indexing.positions(count, len(clicks), reverse)
-    position = position.clamp(max=len(table) - 1)  # For the filler.
-    return clicks + table.to(clicks.dtype).index_select(0, position)
+    return clicks + indexing.at_positions(table, position, clicks.dtype)

@@ -1,7 +1,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from copy import copy
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -62,9 +61,7 @@ class EncodingScorer(Scorer):
             self.model.eval()
         try:
             with self._exact():
-                if self.device.type != "cpu":
-                    sessions = copy(sessions).to(self.device)
-                encoding = self.model(self.model.to_graph(sessions))
+                encoding = self.model(self.model.to_graph_on(self.device, sessions))
                 if self._items is None:
                     self._items = encoding.item_vectors().detach()
                 return replace(encoding, items=self._items, items_normalized=True)

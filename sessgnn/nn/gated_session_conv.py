@@ -3,6 +3,7 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.nn import GRUCell, Linear
+from torch.nn.functional import linear
 from torch_geometric.nn import MeanAggregation, SumAggregation
 from torch_geometric.typing import OptTensor, PairTensor
 
@@ -71,7 +72,18 @@ class GatedSessionConv(BaseConv):
         else:
             incoming = self._read(self.lin_in(source), edge_index, edge_weight, size)
             outgoing = torch.zeros_like(incoming)
-        return self.gru(torch.cat([incoming, outgoing], dim=-1), target.to(incoming.dtype))
+        return self._update(torch.cat([incoming, outgoing], dim=-1), target.to(incoming.dtype))
+
+    def _update(self, message: Tensor, state: Tensor) -> Tensor:
+        gru = self.gru
+        if not torch.compiler.is_compiling():
+            return gru(message, state)
+        # A GPU's fused cell has no meta kernel, so it cannot be traced.
+        from_message = linear(message, gru.weight_ih, gru.bias_ih).chunk(3, dim=-1)
+        from_state = linear(state, gru.weight_hh, gru.bias_hh).chunk(3, dim=-1)
+        reset, update = ((from_message[gate] + from_state[gate]).sigmoid() for gate in (0, 1))
+        new = (from_message[2] + reset * from_state[2]).tanh()
+        return new + update * (state - new)
 
     def _read(self, x: Tensor, edge_index: Tensor, weight: Tensor, num_receivers: int) -> Tensor:
         if self._averages:

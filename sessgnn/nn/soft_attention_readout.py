@@ -6,7 +6,7 @@ from torch.nn import Embedding, Linear, Module
 from torch_geometric.nn.inits import reset
 from torch_geometric.utils import scatter
 
-from sessgnn.transforms.indexing import mean_of, positions
+from sessgnn.transforms.indexing import at_positions, mean_of, positions
 
 ReadoutValues = Literal["positioned", "inputs", "both"]
 
@@ -93,9 +93,7 @@ class SoftAttentionReadout(Module):
         position = positions(click_count, clicks.size(0), reverse=True)
         # Projected once for each position, not for each click.
         projected = self.lin_position(self.position.weight)
-        return self.lin_click(clicks) + projected.index_select(
-            0, position.clamp(max=self.num_positions - 1)
-        )
+        return self.lin_click(clicks) + at_positions(projected, position, projected.dtype)
 
     def __repr__(self) -> str:
         return (

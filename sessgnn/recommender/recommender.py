@@ -11,6 +11,7 @@ from torch import Tensor
 
 from sessgnn.compute import Encoding
 from sessgnn.data import ClickLog
+from sessgnn.data.ids import Catalogue
 from sessgnn.errors import SessgnnError
 from sessgnn.evaluation import MISS, Evaluator, Ranking, top_items, without
 from sessgnn.info import DatasetInfo
@@ -50,6 +51,7 @@ class Recommender:
 
     Attributes:
         metrics: What a run writes to ``metrics.json``, if the model came from ``sessgnn.fit``.
+        catalogue: Finds an id's index in ``item_ids``.
         scorer: Scores sessions of indices into ``item_ids``.
     """
 
@@ -59,7 +61,7 @@ class Recommender:
         self.scorer = trained.model.scorer()
         # Now, so that the first call is not slow and nothing is kept from inside inference mode.
         self.scorer(_as_data([[0]]))
-        self._code_of = {item: code for code, item in enumerate(trained.info.item_ids)}
+        self.catalogue = Catalogue(trained.info.item_ids)
 
     @classmethod
     def load(
@@ -132,7 +134,7 @@ class Recommender:
         may be a list of lists, one for each session, in which None filters nothing."""
         if not isinstance(k, Integral) or k < 1:
             raise SessgnnError(f"k must be a whole number of at least 1, not {k!r}.")
-        filters = Filters(exclude, allowed, self._encode, len(self._code_of))
+        filters = Filters(exclude, allowed, self._encode, len(self.catalogue))
         answers = []
         for batch in _batches(filters.with_own(map(self._encode, sessions))):
             warm = [(codes, own) for (codes, _), own in batch if codes]
@@ -163,6 +165,10 @@ class Recommender:
         return evaluator.metrics(self.rank(log, evaluator), self.info)
 
     def rank(self, log: ClickLog, evaluator: Evaluator) -> Ranking:
+        item_ids = self.info.item_ids
+        others = set(log.clicks["item"].unique()).difference(item_ids)
+        found = {item: self.catalogue.index_of(item) for item in others}
+        log = log.with_ids({item: item_ids[at] for item, at in found.items() if at is not None})
         ranking = evaluator.rank(self.scorer, evaluator.examples(log, "test", self.info), self.info)
         if len(ranking.ranks) and (ranking.ranks == MISS).all():
             raise SessgnnError("The model knows none of the test targets: is this the right data?")
@@ -181,10 +187,12 @@ class Recommender:
             raise SessgnnError(f"Expected a list of ids. For just one, pass [{ids!r}].")
         codes: list[int] = []
         unknown: dict[str, None] = {}
+        item: Any
         for item in ids:
-            if not isinstance(item, str | Integral):
+            is_whole = isinstance(item, float) and item.is_integer() and abs(item) < 2**53
+            if not is_whole and not isinstance(item, str | Integral):
                 raise SessgnnError(f"An item id is text or a whole number, not {item!r}.")
-            if (code := self._code_of.get(str(item))) is None:
+            if (code := self.catalogue.index_of(str(item))) is None:
                 unknown[str(item)] = None
             else:
                 codes.append(code)
@@ -197,7 +205,7 @@ class Recommender:
         data = _as_data([codes for codes, _ in sessions])
         seen = (torch.repeat_interleave(data.length), data.clicks) if exclude_seen else None
         scores = filters.applied(without(self.scorer(data), seen), [own for _, own in sessions])
-        shape = (len(sessions), len(self._code_of))
+        shape = (len(sessions), len(self.catalogue))
         return self._as_ids(*top_items(scores, shape, k, self.scorer.device))
 
     def _most_popular(self, own: list[Own], k: int, filters: Filters) -> list[Listed]:

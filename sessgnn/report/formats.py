@@ -142,6 +142,7 @@ def _latex(table: Table) -> str:
         r"\begin{table*}",
         r"\centering",
         rf"\caption{{{_latex_text(_caption(table, _BOLD))}}}",
+        r"\smallskip",
         r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
     ]
     return "\n".join([*opening, *parts[:-1], parts[-1] + "}", r"\end{table*}", ""])

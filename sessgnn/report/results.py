@@ -68,7 +68,8 @@ class Result:
         return float(self.seeds[metric].mean()) if len(self.seeds[metric]) else None
 
     def spread(self, metric: str) -> float | None:
-        return float(self.seeds[metric].std(ddof=1)) if len(self.seeds[metric]) > 1 else None
+        values = self.seeds[metric]
+        return float(values.std(ddof=1)) if len(values) > 1 and self.is_seeded else None
 
 
 def results_of(

@@ -1,17 +1,13 @@
 """Refuses, before it starts, a job whose largest tensors alone would not fit in memory."""
 
-from pathlib import Path
-
-import psutil
 import torch
 from torch.nn.parameter import is_lazy
 
 from sessgnn.errors import SessgnnError
 from sessgnn.losses import Objective
+from sessgnn.memory import memory_limit
 from sessgnn.models import Model
 from sessgnn.training.recipe import Recipe
-
-_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
 def check_capacity(
@@ -39,6 +35,4 @@ def check_capacity(
 def memory_of(device: torch.device) -> int:
     if device.type == "cuda":
         return torch.cuda.get_device_properties(device).total_memory
-    limit = _CONTAINER_LIMIT.read_text().strip() if _CONTAINER_LIMIT.exists() else ""
-    total = psutil.virtual_memory().total
-    return min(total, int(limit)) if limit.isdigit() else total
+    return memory_limit()

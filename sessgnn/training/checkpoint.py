@@ -2,6 +2,7 @@
 
 import json
 import os
+import zlib
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
@@ -66,8 +67,9 @@ class Checkpoint:
             "state": _pack(state, tensors, set()),
         }
         with staged(path) as draft:
-            metadata = {"record": json.dumps(record)}
-            safetensors.torch.save_file(to_dense_parts(tensors), draft, metadata)
+            text, tensors = json.dumps(record), to_dense_parts(tensors)
+            metadata = {"record": text, "crc32": _checksum(text, tensors)}
+            safetensors.torch.save_file(tensors, draft, metadata)
 
     @classmethod
     def load(cls, path: Path | None, fingerprint: str) -> "Checkpoint":
@@ -76,11 +78,14 @@ class Checkpoint:
             return cls(fingerprint)
         try:
             with safetensors.safe_open(path, "pt") as file:
-                record = json.loads(file.metadata()["record"])
+                metadata = file.metadata()
+                record = json.loads(metadata["record"])
                 _check(record, fingerprint, path)
                 tensors = {key: file.get_tensor(key).clone() for key in file.keys()}  # noqa: SIM118
             if record["format_version"] == 1:
                 state = _state_of_format_1(record, tensors)
+            elif metadata["crc32"] != _checksum(metadata["record"], tensors):
+                raise ValueError("its checksum differs")
             else:
                 state = _unpack(record["state"], from_dense_parts(tensors))
             return cls(fingerprint, [Epoch(**epoch) for epoch in record["history"]], **state)
@@ -92,6 +97,14 @@ def _check(record: dict[str, Any], fingerprint: str, path: Path) -> None:
     if record["format_version"] > FORMAT_VERSION:
         raise SessgnnError(f"{path} is from a later sessgnn. Upgrade to continue that run.")
     refuse_changed_data(path.parent, record["fingerprint"], fingerprint)
+
+
+def _checksum(record: str, tensors: Tensors) -> str:
+    value = zlib.crc32(record.encode())
+    for key in sorted(tensors):
+        flat = tensors[key].detach().cpu().contiguous().flatten()
+        value = zlib.crc32(flat.view(torch.uint8).numpy().data if len(flat) else b"", value)
+    return str(value)
 
 
 def _pack(value: Any, tensors: Tensors, storages: set[int]) -> Any:

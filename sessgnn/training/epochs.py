@@ -6,7 +6,6 @@ from typing import Any, cast
 import torch
 from lightning import Callback, LightningModule, Trainer
 from lightning.pytorch.plugins.io import TorchCheckpointIO
-from lightning.pytorch.utilities.exceptions import SIGTERMException
 from torch import Tensor
 from torch.nn import Module
 
@@ -118,13 +117,6 @@ class EpochKeeper(Callback):
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if self.validate is None:
             self._end_epoch(trainer, cast(NextItemModule, pl_module))
-
-    def on_exception(self, trainer: Trainer, pl_module: Any, exception: BaseException) -> None:
-        # Lightning heeds a SIGTERM after an epoch's end, and before the next begins.
-        if isinstance(exception, SIGTERMException) and self._unsaved and trainer.world_size == 1:
-            if trainer.should_stop:
-                self.finish(pl_module.model, True)
-            self._save_between_epochs(trainer)
 
     def _end_epoch(self, trainer: Trainer, module: NextItemModule) -> Epoch:
         terms, examples = module.end_epoch()  # Before the clock is read, as it waits for a GPU.

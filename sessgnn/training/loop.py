@@ -1,7 +1,9 @@
 """Hands a run to Lightning's ``Trainer``."""
 
 import logging
+import os
 import signal
+import threading
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -20,6 +22,34 @@ from sessgnn.training.processes import World
 from sessgnn.training.progress import RunProgress
 
 _STEPS_BETWEEN_LOGS = 50
+_NOT_THE_USERS_CONCERN = (
+    ".*LeafSpec.*",
+    ".*defined a `validation_step` but have no",
+    "GPU available but not used",  # Said of every Mac's, which no option here selects.
+)
+
+
+class _KeepSigterm(Callback):
+    """Puts back the handler that Lightning replaces. A run can be killed at any moment; Lightning's
+    would wait for other processes, and end a job that submitit means to queue again."""
+
+    def __init__(self) -> None:
+        self.handler = signal.getsignal(signal.SIGTERM)
+
+    def on_train_start(self, trainer: Trainer, pl_module: Any) -> None:
+        if self.handler is not None and threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGTERM, self.handler)
+
+
+@contextmanager
+def _outside_slurm() -> Iterator[None]:
+    """Under Slurm, Lightning would load any ``hpc_ckpt_N.ckpt`` that it finds."""
+    tasks = os.environ.pop("SLURM_NTASKS", None)
+    try:
+        yield
+    finally:
+        if tasks is not None:
+            os.environ["SLURM_NTASKS"] = tasks
 
 
 @contextmanager
@@ -31,7 +61,7 @@ def _quiet_lightning() -> Iterator[None]:
         logger.setLevel(logging.WARNING)
     try:
         with warnings.catch_warnings():
-            for message in (".*LeafSpec.*", ".*defined a `validation_step` but have no"):
+            for message in _NOT_THE_USERS_CONCERN:
                 warnings.filterwarnings("ignore", message=message, module="lightning")
             yield
     finally:
@@ -40,6 +70,7 @@ def _quiet_lightning() -> Iterator[None]:
 
 
 @_quiet_lightning()
+@_outside_slurm()
 def run_epochs(
     module: NextItemModule,
     loader: SessionLoader,
@@ -57,7 +88,7 @@ def run_epochs(
     for callback in callbacks:
         if not isinstance(callback, Callback):
             raise SessgnnError(f"{callback!r} in 'callbacks' is no lightning.Callback.")
-    own: list[Callback] = [keeper]
+    own: list[Callback] = [keeper, _KeepSigterm()]
     if settings.progress and world.rank == 0:
         own.append(progress := RunProgress(module.total_steps))
         keeper.listeners.append(progress.show)

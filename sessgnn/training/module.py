@@ -25,11 +25,13 @@ from sessgnn.transforms import SessionData
 _STEPS_BETWEEN_CHECKS = 20
 
 
-def seed_all(seed: int) -> None:
+def seed_all(seed: int, on_cuda: bool = False) -> None:
     """Python's and NumPy's global generators too, which a user's parts may draw from."""
     random.seed(seed)
     np.random.seed(seed % 2**32)
-    torch.manual_seed(seed)
+    torch.default_generator.manual_seed(seed)
+    if on_cuda:
+        torch.cuda.manual_seed(seed)
 
 
 class NextItemModule(LightningModule):
@@ -79,27 +81,32 @@ class NextItemModule(LightningModule):
         entropy = np.random.SeedSequence([self.recipe.seed, self.current_epoch])
         shared, *own = entropy.generate_state(1 + self.trainer.world_size).tolist()
         self._sample_generator.manual_seed(shared)
-        seed_all(own[self.global_rank])
+        seed_all(own[self.global_rank], self.device.type == "cuda")
+
+    def transfer_batch_to_device(self, batch: Any, *args: Any) -> Any:
+        """Its graph is built on the host first."""
+        return batch
 
     def training_step(self, batch: SessionData, batch_idx: int) -> Tensor:
         """Every process gets the whole batch, and takes its own part."""
         sample, size, processes = None, batch.y.numel(), self.trainer.world_size
         if self.objective.samples:
-            sample = self.objective.draw(torch.cat([batch.clicks, batch.y]), self._sample_generator)
+            needed = torch.cat([batch.clicks, batch.y]).to(self.device)
+            sample = self.objective.draw(needed, self._sample_generator)
         counted = len(range(self.global_rank, size, processes))
         if processes > 1:  # One with no example of its own takes any, which counts for nothing.
-            own = torch.arange(size, device=self.device)[self.global_rank :: processes]
+            own = torch.arange(size)[self.global_rank :: processes]
             batch = batch.select_sessions(own if counted else own.new_zeros(1))
         sessions = SessionData.from_dict({key: value for key, value in batch if key != "y"})
 
         with torch.autocast(self.device.type, enabled=False):
-            graph = self.model.to_graph(sessions)
+            graph = self.model.to_graph_on(self.device, sessions)
         graph.candidates = None if sample is None else sample.items
         with self._while_training():
             encoding = self.model(graph)
             if sample is not None:
                 encoding = replace(encoding, correction=sample.correction)
-            terms = self.objective(encoding, encoding.index_of(batch.y))
+            terms = self.objective(encoding, encoding.index_of(batch.y.to(self.device)))
 
         for name, value in terms.items():
             self._sums[name] = self._sums.get(name, 0) + value.detach().float() * counted

@@ -1,7 +1,8 @@
 """The config group ``logger``: a run's config, epochs and results, sent to a Lightning logger."""
 
+import sys
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -12,7 +13,7 @@ from lightning.pytorch.loggers import Logger
 
 from sessgnn.errors import SessgnnError
 from sessgnn.options import check_options, look_up
-from sessgnn.runs import flatten
+from sessgnn.runs import describe, flatten
 from sessgnn.training.checkpoint import Epoch
 
 
@@ -67,16 +68,28 @@ class Tracker:
         if self._make is None:
             yield
             return
-        logger, status = self._make(folder), "failed"
-        self.logger = logger
-        try:
+        logger, status = None, "failed"
+        with self._guarded():
+            self.logger = logger = self._make(folder)
             logger.log_hyperparams(flatten({k: v for k, v in config.items() if k != "logger"}))
+        try:
             yield
             status = "success"
         finally:
-            logger.finalize(status)
-            if isinstance(logger, loggers.WandbLogger):  # Or the next job would join this run.
-                logger.experiment.finish(exit_code=int(status != "success"))
+            if logger is not None:
+                with suppress(Exception) if self.logger is None else self._guarded():
+                    logger.finalize(status)
+                    if isinstance(logger, loggers.WandbLogger):  # Or the next job joins this run.
+                        logger.experiment.finish(exit_code=int(status != "success"))
+
+    @contextmanager
+    def _guarded(self) -> Iterator[None]:
+        """All that a tracker gets is in ``metrics.json`` too, so its fault stops no training."""
+        try:
+            yield
+        except Exception as error:
+            self.logger, cause = None, describe(error).splitlines()[0]
+            print(f"sessgnn: the tracker failed, and gets nothing more: {cause}", file=sys.stderr)
 
     def log_epoch(self, epoch: Epoch) -> None:
         rate = {"examples_per_second": epoch.examples / epoch.seconds}
@@ -90,5 +103,6 @@ class Tracker:
                 for group, metrics in groups.items()
                 for name, value in metrics.items()
             }
-            self.logger.log_metrics(values, step=epoch)
-            self.logger.save()
+            with self._guarded():
+                self.logger.log_metrics(values, step=epoch)
+                self.logger.save()

@@ -91,6 +91,13 @@ def positions(count: Tensor, total: int, reverse: bool = False) -> Tensor:
     return click - bounds[:-1].repeat_interleave(count, output_size=total)
 
 
+def at_positions(table: Tensor, position: Tensor, dtype: torch.dtype) -> Tensor:
+    """Those rows, as ``dtype``; positions past the table share its last. A GPU adds up each row's
+    many gradients one by one, which bf16 would round by several percent, so there it takes fp32."""
+    table = table.to(dtype if table.is_cpu else torch.promote_types(dtype, torch.float32))
+    return table.index_select(0, position.clamp(max=table.size(0) - 1)).to(dtype)
+
+
 def num_groups(group: Tensor) -> int:
     """The highest entry plus one. Unlike ``int(...)``, ``item()`` can be exported."""
     return cast(int, torch.cat([group, group.new_full((1,), -1)]).max().item()) + 1

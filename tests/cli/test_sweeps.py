@@ -113,6 +113,11 @@ def test_a_single_run_continues_too(options, tmp_path, monkeypatch):
     assert not (tmp_path / "broken/error.txt").exists()
 
 
+def only_validation(log, split, describe=ClickLog.describe):
+    assert split == "valid"
+    return describe(log, split)
+
+
 def contents(folder):
     return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
 
@@ -156,7 +161,7 @@ def test_every_study_plans_distinct_jobs(path, monkeypatch):
 
 @pytest.mark.parametrize("search", ["sgnn_hn", "cotrec"])
 def test_a_search_never_tests_and_skips_its_finished_trials(search, monkeypatch, capsys):
-    monkeypatch.delattr(Recommender, "rank")
+    monkeypatch.setattr(ClickLog, "describe", only_validation)
     command = [
         "train",
         f"search={search}",

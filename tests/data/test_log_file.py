@@ -214,8 +214,8 @@ def test_the_cut_off(load):
     across = [("x", "A", T0 + 8 * DAY), ("x", "B", T0 + 8 * DAY + 1), ("x", "A", T0 + 9 * DAY)]
     last = [("y", item, T0 + 9 * DAY + 10 + at) for at, item in enumerate(["A", "new", "B"])]
     log = load(as_csv(TEN_DAYS + across + last), test_days=1)
-    assert splits(log) == {"train": [["A", "B"]] * 10, "test": [["A", "B"]]}
-    assert log.report.dropped == {"after_cut_off": 1, "test_item_not_in_training": 1}
+    assert splits(log) == {"train": [["A", "B"]] * 10, "test": [["A", "new", "B"]]}
+    assert log.report.dropped == {"after_cut_off": 1}
 
 
 CLICKS = st.lists(st.tuples(st.integers(0, 8), st.sampled_from("ABCDEF"), st.integers(0, DAY - 1)))
@@ -242,7 +242,9 @@ def test_sessions_match_a_plain_sort(clicks):
     for session, item, time in sorted(rows, key=lambda row: row[2]):
         sessions.setdefault(session, []).append((item, time))
     expected = [[item for item, _ in session] for session in sessions.values() if len(session) > 1]
-    log = LogFile(test_days=0).load(pl.DataFrame(rows, schema=HEADER, orient="row"))
+    log = LogFile(test_days=0, keep=["duplicate"], newest_first=False).load(
+        pl.DataFrame(rows, schema=HEADER, orient="row")
+    )
     assert splits(log) == {"train": expected}
     repeats = [s[at] in s[:at] for s in expected for at in range(1, len(s))]
     assert log.stats()["repeat_share"] == sum(repeats) / len(repeats)
@@ -256,7 +258,7 @@ def test_given_validation_and_test_files(load, tmp_path):
     assert splits(log.hold_out(0.1)) == {
         "train": [["a", "b"]],
         "valid": [["b", "c"]],
-        "test": [["a", "c"]],
+        "test": [["a", "c", "z"]],
     }
     assert log.hold_out(0).sessions("train", ["a", "b", "c"]).length.tolist() == [2, 2]
 
@@ -304,15 +306,14 @@ def test_day_first_settles_ambiguous_dates(load, day_first, expected):
         (as_csv(ROWS, ("session", "item", "Item")), {}, "more than one column"),
         (as_csv([r[:2] for r in ROWS], ("user", "item")), {}, "needs real times"),
         (AMBIGUOUS, {}, "line 2: '03/04/2024'.*data.day_first"),
-        (AMBIGUOUS + "s,C,13/01/2024\ns,D,01/13/2024\n", {}, "line 5: cannot read the time"),
+        (AMBIGUOUS + "s,C,13/01/2024\ns,D,01/13/2024\n", {}, "data.day_first"),
         (CLEAN + "s3,A,yesterday\n", {}, "line 7: cannot read the time 'yesterday'"),
         (CLEAN + "s3,A,nan\n", {}, "line 7: cannot read the time"),
-        (CLEAN + f"s3,A,{T0}000\n", {}, "line 7: .*the others are in s"),
-        (CLEAN, {"time_format": "%d|%m|%Y"}, "line 2: .*does not fit"),
+        (CLEAN, {"time_format": "%d|%m|%Y"}, "line 2: .*time_format"),
         (CLEAN, {"min_item_count": 9}, "No training session.*rare_item 5.*data.min_item_count"),
         (CLEAN, {"test_days": 30}, "spans 3.0 days"),
         (as_csv([("s", "A", 1), ("s", "B", 2)]), {"test_days": 1}, "needs real times"),
-        (as_csv([(*r, "v") for r in ROWS], (*HEADER, "type")), {"events": ["x"]}, "Choose from: v"),
+        (as_csv([(*r, "v") for r in ROWS], (*HEADER, "type")), {"events": ["x"]}, "It has: v 5"),
         (as_csv([(s, "", t) for s, _, t in ROWS]), {}, "no row has its item"),
         ("", {}, "is empty"),
         (" \n\n", {}, "is empty"),
@@ -325,7 +326,7 @@ def test_day_first_settles_ambiguous_dates(load, day_first, expected):
         (CLEAN.encode() + b"s3,\xe9,1\n", {}, "line 7: .*data.encoding"),
         (b"PK\x03\x04\x00\x00", {}, "binary"),
         (CLEAN, {"encoding": "klingon"}, "data.encoding"),
-        (gzip.compress(CLEAN.encode(), mtime=0)[:-9], {"name": "a.csv.gz"}, "not a whole gzip"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-9], {"name": "a.csv.gz"}, "not a whole archive"),
         (b"PAR1 cut", {"name": "a.parquet"}, "not a whole Parquet"),
         ('{"session": 1, "item": 2}\n{"sess', {"name": "a.jsonl"}, "line 2: not one whole JSON"),
         ('[{"session": 1, "item": 2}]', {"name": "a.json"}, "line 1: .*JSON Lines"),

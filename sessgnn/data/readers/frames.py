@@ -4,15 +4,19 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from sessgnn.data.readers.files import check_rows
+from sessgnn.data.options import ReadOptions
+from sessgnn.data.readers.files import DECOMPRESSORS, File, check_rows, read_bytes
 from sessgnn.data.readers.table import Table, numbered
 from sessgnn.errors import SessgnnError
 
 
-def read_parquet(path: Path) -> Table:
+def read_parquet(path: File, options: ReadOptions) -> Table:
+    is_plain = isinstance(path, Path) and path.suffix.lower() not in DECOMPRESSORS
+    source: Any = path if is_plain else read_bytes(path)
+
     def fetch(query: Any) -> Any:
         try:
-            return query(pl.scan_parquet(path, glob=False))
+            return query(pl.scan_parquet(source, glob=False, hive_partitioning=False))
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
             raise SessgnnError(
                 f"{path} is not a whole Parquet file ({error}). Copy it again."
@@ -47,8 +51,15 @@ def read_frame(frame: Any) -> Table:
         values = frame.iloc[:, index]
         if isinstance(values.dtype, np.dtype) and values.dtype.kind in "iuf":
             return pl.Series(values.to_numpy(), nan_to_null=True)
-        return pl.Series(
-            values.astype(str).astype(object).where(values.notna(), None).tolist(), dtype=pl.String
-        )
+        cells = values.astype(object).where(values.notna(), None).tolist()
+        kinds = set(map(type, cells)) - {type(None)}
+        if kinds == {bytes}:
+            return pl.Series(cells, dtype=pl.Binary)
+        return pl.Series(cells if kinds == {str} else map(_as_text, cells), dtype=pl.String)
 
     return Table("The frame", list(map(str, frame.columns)), column, numbered(len(frame)), "row")
+
+
+def _as_text(cell: Any) -> str | None:
+    is_whole = isinstance(cell, float) and cell.is_integer() and abs(cell) < 2**53
+    return None if cell is None else str(int(cell) if is_whole else cell)

@@ -4,13 +4,12 @@ import io
 import json
 from collections.abc import Iterator
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from sessgnn.data.options import ReadOptions
-from sessgnn.data.readers.files import check_rows, read_text
+from sessgnn.data.readers.files import File, check_rows, read_text
 from sessgnn.data.readers.table import Table, numbered
 from sessgnn.errors import SessgnnError
 
@@ -18,7 +17,7 @@ _LINES_TO_SEARCH = 1000
 _NESTED = "events"
 
 
-def read_json_lines(path: Path, options: ReadOptions) -> Table:
+def read_json_lines(path: File, options: ReadOptions) -> Table:
     text = read_text(path, options.encoding).rstrip()
     lines = text.count(b"\n") + 1
     check_rows(path, lines)
@@ -59,7 +58,7 @@ def read_json_lines(path: Path, options: ReadOptions) -> Table:
     return Table(str(path), frame.columns, frame.to_series, row_number)
 
 
-def _records(path: Path, text: bytes) -> Iterator[tuple[int, dict[str, Any]]]:
+def _records(path: File, text: bytes) -> Iterator[tuple[int, dict[str, Any]]]:
     for number, line in enumerate(io.BytesIO(text), start=1):
         if line.isspace():
             continue

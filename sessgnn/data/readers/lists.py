@@ -1,19 +1,17 @@
 """Formats that hold lists of items, and no times."""
 
-from pathlib import Path
-
 import polars as pl
 
 from sessgnn.data.columns import plain_name
 from sessgnn.data.options import ReadOptions
 from sessgnn.data.pickles import read_sessions_or_prefixes
 from sessgnn.data.prefixes import join_prefixes
-from sessgnn.data.readers.files import SEPARATORS, check_rows, read_text
+from sessgnn.data.readers.files import SEPARATORS, File, check_rows, read_text
 from sessgnn.data.readers.table import Table, numbered
 from sessgnn.errors import SessgnnError
 
 
-def read_lines(path: Path, options: ReadOptions) -> Table:
+def read_lines(path: File, options: ReadOptions) -> Table:
     """One session on each line."""
     text = read_text(path, options.encoding).decode().rstrip()
     lines = pl.Series([text]).str.split("\n").explode().str.strip_chars()
@@ -24,8 +22,8 @@ def read_lines(path: Path, options: ReadOptions) -> Table:
     return _from_lists(str(path), items, "line")
 
 
-def read_pickle(path: Path) -> Table:
-    sessions, min_prefix = read_sessions_or_prefixes(path)
+def read_pickle(path: File, options: ReadOptions) -> Table:
+    sessions, min_prefix = read_sessions_or_prefixes(path)  # type: ignore[arg-type]
     return _from_lists(str(path), pl.Series(sessions), "session", min_prefix)
 
 
