@@ -56,6 +56,7 @@ def test_yoochoose_keeps_its_unanswerable_examples():
 def served(tmp_path, monkeypatch):
     """Makes a benchmark that a loopback server offers, and that is not yet under its root."""
     monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setattr("pooch.core.time.sleep", lambda _: None)
     checksums = write_benchmark(tmp_path / "remote", TRAIN, TEST)
     handler = partial(SimpleHTTPRequestHandler, directory=tmp_path / "remote")
     with HTTPServer(("127.0.0.1", 0), handler) as server:
@@ -71,6 +72,19 @@ def test_downloads_once(served, tmp_path):
     for file in (tmp_path / "remote").iterdir():
         file.unlink()
     assert served().load().stats() == stats
+
+
+def test_a_download_is_tried_again_and_can_be_shared(served, tmp_path, monkeypatch):
+    send, answers = SimpleHTTPRequestHandler.do_GET, iter([False, False, True, True])
+    monkeypatch.setattr(
+        SimpleHTTPRequestHandler,
+        "do_GET",
+        lambda r: send(r) if next(answers) else r.send_error(503),
+    )
+    served().load()
+    assert (tmp_path / "root/toy/test.txt").stat().st_mode == (
+        tmp_path / "remote/test.txt"
+    ).stat().st_mode
 
 
 def test_a_download_with_the_wrong_checksum_is_not_kept(served, tmp_path):
