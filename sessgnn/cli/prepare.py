@@ -1,3 +1,4 @@
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from sessgnn.cli.jobs import run_jobs
@@ -20,10 +21,11 @@ def _prepare(config: Config, folder: Path) -> None:
     source = build_source(config.get("data", {}))
 
     log = source.load().hold_out(protocol.valid_fraction)
-    stats = log.stats()
+    with ThreadPoolExecutor(1) as pool, staged(folder / "clicks.parquet") as draft:
+        counted = pool.submit(log.stats)
+        log.clicks.cast({"split": str}).write_parquet(draft, compression="lz4", statistics=False)
+    stats = counted.result()
     show_data(source.name, stats, log.report, in_full=True)
     RunFolder(folder).write_config(config)
-    with staged(folder / "clicks.parquet") as draft:
-        log.clicks.cast({"split": str}).write_parquet(draft, compression="lz4")
     write_json(folder / "stats.json", stats)
     print(f"Wrote clicks.parquet and stats.json in {folder}")

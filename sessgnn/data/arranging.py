@@ -48,7 +48,8 @@ def arrange(clicks: pl.DataFrame, gap_minutes: float) -> Arrangement:
     owners = [role for role in ("user", "session") if role in clicks.columns]
     owner = clicks[owners[0]] if len(owners) == 1 else clicks["user"] + "/" + clicks["session"]
     # Its first row codes an owner: quick to find, and sorting by it keeps nearby rows nearby.
-    indexed = owner.to_frame("owner").with_row_index()
+    # Among ten million owners, two share a 64-bit hash in one log of 400,000.
+    indexed = owner.hash().to_frame("owner").with_row_index()
     code = indexed.select(pl.col("index").first().over("owner")).to_series().to_numpy()
 
     # Stable throughout, so that ties keep the order of the file.

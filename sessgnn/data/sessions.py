@@ -1,6 +1,7 @@
 """A table to sessions: picks the columns, runs the checks, and puts clicks in order."""
 
-from dataclasses import dataclass
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -56,7 +57,11 @@ def to_sessions(table: Table, options: ReadOptions, report: Report, is_whole: bo
         arrangement = arrange(rows, options.session_gap_minutes)
         return SessionChecks(table.label, rows, arrangement, real_times, options, report)
 
-    checks = arranged(clicks)
+    with ThreadPoolExecutor(1) as pool:  # Each of the two leaves a core idle.
+        items = pool.submit(clicks["item"].cast, pl.Categorical)
+        checks = arranged(clicks)
+    clicks = clicks.with_columns(items.result())
+    checks = replace(checks, clicks=clicks)
     if (users := checks.users_of_shared_ids()) is not None:
         clicks = clicks.with_columns(user=users)
         checks = arranged(report.keep(clicks, pl.col("user").is_not_null(), "blank_user"))
@@ -71,7 +76,7 @@ def to_sessions(table: Table, options: ReadOptions, report: Report, is_whole: bo
     is_copy &= options.mends("duplicate")
     report.tied += int((arrangement.is_tied & ~is_copy).sum()) if time_name else 0
     tick = arrangement.tick if time_name else arrangement.number.astype(np.int64)
-    item = checks.clicks["item"].cast(pl.Categorical).gather(arrangement.rows)
+    item = checks.clicks["item"].gather(arrangement.rows)
     clicks = pl.DataFrame({"number": arrangement.number, "item": item, "tick": tick})
     clicks = report.keep(clicks, pl.Series(~is_copy), "duplicate")
     if options.mends("bot") and (is_bot := checks.bots()).any():

@@ -16,7 +16,7 @@ from sessgnn.data.times import DAY, as_numbers, is_mostly, read_times, sample_of
 from sessgnn.errors import SessgnnError
 
 _LIKE_A_TIME = re.compile(r"time|date|(_|\b)(at|ts)$|^dt$", re.IGNORECASE)
-_SPREADSHEET_DAY_0 = r"^1899-12-3[01] "
+_SPREADSHEET_DAY_0 = r"^(1899-12-3[01]|1904-01-01) "
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ Rows = TypeVar("Rows", pl.Series, pl.DataFrame)
 
 DAY = 86_400 * 10**6
 _MICROSECONDS = {"s": 1e6, "ms": 1e3, "us": 1.0, "ns": 1e-3, "spreadsheet": 86_400e6}
+_SERIAL_RANGE = (36_526, 51_136)  # A spreadsheet's days, from 2000 to 2040.
 _EPOCH_UNITS = ("s", "ms", "us", "ns")
 _SPREADSHEET_DAYS_TO_1970 = 25_569
 # Seconds since 1970 from 1973 to 2100: no number fits two units.
@@ -135,6 +136,9 @@ def _read_numbers(numbers: pl.Series, options: ReadOptions) -> Times:
         return Times(
             pl.select(pl.coalesce(ticks)).to_series(), True, f"epoch {' and '.join(fitting)}"
         )
+    is_serial = _SERIAL_RANGE[0] < sample[len(sample) // 100] and sample[-1] < _SERIAL_RANGE[1]
+    if unit is None and is_serial and (sample != sample.round()).any():
+        unit = "spreadsheet"
     if unit is None:
         return Times(numbers.rank("dense").cast(pl.Int64), False, "numbers of no known unit")
     largest = int(min(1e17 / _MICROSECONDS[unit], 9e18))

@@ -89,6 +89,10 @@ HABITS = {
         .drop("ts")
         .sort("sku")
     ),
+    "a Mac workbook's time of day": lambda log: log.with_columns(
+        date=TS.dt.date(), time=TS.dt.strftime("1904-01-01 %T")
+    ).drop("ts"),
+    "serial days": lambda log: log.with_columns(TS.dt.epoch("s") / 86_400 + 25_569),
     "newest first": lambda log: log.reverse(),
     "an order's id": lambda log: log.with_columns(order=pl.when(ROW % 9 == 0).then(9000 - ROW)),
     "mixed epochs": lambda log: log.with_columns(
