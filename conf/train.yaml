@@ -20,6 +20,7 @@ defaults:
   - optional tuned/experiment: ${experiment}-${model}-${data}
   - optional tuned/aux: ${aux}-${data}
   - optional tuned/blend: ${experiment}-${blend}-${data}
+  - update: null # Chosen by init=.
   - ablation: null
   - study: null
   - search: null
@@ -29,6 +30,7 @@ seed: 0
 batch_size: auto # 1024, or less if that makes under 200 steps an epoch.
 eval_batch_size: 512 # Changes speed and memory, never a metric.
 precision: auto # auto, fp32 or bf16. auto takes bf16 where the hardware has it. Ranking is fp32.
+init: null # A saved model to go on from, such as RUN/model.
 metrics: [] # Beside the usual nine, such as [hr@50,coverage@20].
 baselines: auto # Non-neural models to test too, or none. auto: [pop,sr,stan] on your own log.
 

@@ -21,10 +21,21 @@ from omegaconf.errors import OmegaConfBaseException
 from sessgnn.errors import SessgnnError
 from sessgnn.overrides import as_typed
 from sessgnn.runs import Config
+from sessgnn.saved_options import with_saved_options
 
 Completion = Callable[[Config], Config]
 
-_PART_GROUPS = ("model", "transform", "head", "blend", "loss", "aux", "optimizer", "callbacks")
+_PART_GROUPS = (
+    "model",
+    "features",
+    "transform",
+    "head",
+    "blend",
+    "loss",
+    "aux",
+    "optimizer",
+    "callbacks",
+)
 
 
 def open_part_groups() -> None:
@@ -68,7 +79,7 @@ def compose_command(
     complete: Completion | None = None,
 ) -> Config:
     """What ``sessgnn COMMAND`` would compose. Leaves a running Hydra app as it was."""
-    overrides = as_typed(overrides)
+    overrides = with_saved_options(as_typed(overrides))
     if config_dir is not None:
         path = QuotedString(f"file://{checked_config_dir(config_dir)}", Quote.single)
         overrides.append(f"hydra.searchpath=[{path.with_quotes()}]")

@@ -56,8 +56,8 @@ class SessionDataset(Dataset):
             )
         log = build_source(with_options(config["data"], data_options)).load().hold_out(fraction)
         self.name, self.split, self.info = name, split, log.info()
-        self.sessions = log.sessions("train", self.info.item_ids)
-        examples = log.examples(split, self.info.item_ids)
+        self.sessions = log.sessions("train", self.info)
+        examples = log.examples(split, self.info)
         self.examples = examples.select(examples.end > examples.start)
         self.num_left_out = len(examples) - len(self.examples)
 

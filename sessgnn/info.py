@@ -13,10 +13,15 @@ class DatasetInfo:
 
     Attributes:
         item_ids: The raw id of each item. Its index here is the id that models see.
-        popularity: ``[N]`` Each item's clicks in training.
-        item_features: By name, tensors with a row for each item.
-        event_types: The name of each event type.
+        popularity: ``[N]`` Each item's clicks in training. Items with none come last.
+        item_features: By name, a row for each item. A category is ``[N]`` integers and tags are
+            ``[N, T]``, counting ``feature_values`` from 1, with 0 for none. A number is ``[N]``
+            floats, NaN if blank; a vector or a text ``[N, D]``, zero if blank.
+        event_types: The name of each event type, in lower case.
         period: The times of the first and the last training click, in UTC, if the log has times.
+        feature_values: By name, a category's or tags' values, or a number's quantiles.
+        click_features: The click columns that batches have: any of ``event`` and ``gap``.
+        target_events: The event types that are predicted. Empty if every click is.
     """
 
     item_ids: list[str]
@@ -24,6 +29,9 @@ class DatasetInfo:
     item_features: dict[str, Tensor] = field(default_factory=dict)
     event_types: tuple[str, ...] = ()
     period: tuple[datetime, datetime] | None = None
+    feature_values: dict[str, list] = field(default_factory=dict)
+    click_features: tuple[str, ...] = ()
+    target_events: tuple[str, ...] = ()
 
     @classmethod
     def of_size(cls, num_items: int) -> "DatasetInfo":

@@ -33,7 +33,15 @@ _TRAINER = {
     "gradient_clip_algorithm": "norm",
     "accumulate_grad_batches": 1,
 }
-_FILE = {"windows": 1, "window": None, "newest_first": None, "keep": None, "max_odd_times": 0.01}
+_FILE = {
+    "windows": 1,
+    "window": None,
+    "newest_first": None,
+    "keep": None,
+    "max_odd_times": 0.01,
+    "text_model": "sentence-transformers/all-MiniLM-L6-v2",
+    **dict.fromkeys(("items_path", "item_features", "click_features", "target_events")),
+}
 _DROPS = 3
 
 
@@ -56,9 +64,11 @@ def current_config(config: dict[str, Any]) -> dict[str, Any]:
     config["model"] = model_of_format_1(config.get("model", {}))
     if config.get("blend", {}).get("name") == "stan":
         config["blend"] = {"count_weight": 0.0, "sample": 500, "max_length": 50, **config["blend"]}
-    config |= {"metrics": [], "baselines": "auto"}
+    config |= {"init": None, "metrics": [], "baselines": "auto"}
     config["protocol"] = {"exclude_seen": False, "refit": False, **config.get("protocol", {})}
-    if (data := config.get("data", {})).get("source") == "file":
+    if (data := config.get("data", {})).get("source") == "benchmark":
+        data["item_features"] = None
+    if data.get("source") == "file":
         data |= _FILE | {"keep": ["duplicate", "bot"] if data["name"] == "session_rec" else None}
         if data.get("drop_unknown_test_items") == (data.get("procedure") == "papers"):
             data["drop_unknown_test_items"] = None

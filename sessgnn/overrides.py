@@ -8,8 +8,8 @@ from collections.abc import Iterable
 from hydra.core.override_parser.types import Quote, QuotedString
 
 _TEXT_KEY = re.compile(
-    r"\+{0,2}(hydra\.(run|sweep)\.dir|data\.(\w*path|\w+_col|root|cache_dir|name|time_format|"
-    r"separator|events|columns))"
+    r"\+{0,2}(init|hydra\.(run|sweep)\.dir|data\.(\w*path|\w+_col|root|cache_dir|name|time_format|"
+    r"separator|\w*events|columns|item_features|text_model))"
 )
 _SAFE = re.compile(r"[A-Za-z/][A-Za-z0-9_./-]*")
 _HYDRAS_OWN = re.compile(r"""^(['"]).*\1$|\$\{|^(choice|sort|shuffle)\(.*\)$|\\[ =,()\[\]{}:]""")
@@ -24,7 +24,7 @@ def _quoted(override: str, is_sweep: bool) -> str:
     key, equals, value = override.partition("=")
     if not equals or not _TEXT_KEY.fullmatch(key):
         return override
-    if os.path.exists(os.path.expanduser(value)) and key.endswith(("path", "dir")):  # noqa: PTH110, PTH111
+    if os.path.exists(os.path.expanduser(value)) and key.endswith(("path", "dir", "init")):  # noqa: PTH110, PTH111
         return f"{key}={_text(value)}"
     if _HYDRAS_OWN.search(value) or re.search(r"""(^|[,\[])\s*['"]""", value):
         return override

@@ -32,6 +32,8 @@ _INCIDENTAL = (
     "trainer.progress",
     "eval_batch_size",
     "data.root",
+    "data.category_url",
+    "data.category_sha256",
     "data.cache",
     "data.cache_dir",
 )

@@ -41,7 +41,12 @@ def test_examples_run(page, tmp_path, monkeypatch, request):
     main(["prepare", *TINY_DATA, "hydra.run.dir=made-up"])
     clicks = pl.read_parquet("made-up/clicks.parquet")
     times = pl.from_epoch(pl.int_range(pl.len()) * 600 + 1_700_000_000)
-    clicks.select(visit="session", sku="item", ts=times).write_csv("clicks.csv")
+    event = pl.when(pl.int_range(pl.len()) % 5 == 0).then(pl.lit("cart")).otherwise(pl.lit("view"))
+    clicks.select(visit="session", sku="item", ts=times, event=event).write_csv("clicks.csv")
+    items = pl.DataFrame({"number": range(45)})
+    items.select(
+        sku=pl.format("item-{}", "number"), category=pl.col("number") % 4, price="number"
+    ).write_csv("items.csv")
     for language, code in blocks:
         if file := re.match(r"(?:# @package.*\n)?# (\S+\.(?:py|yaml))\n", code):
             (tmp_path / file[1]).parent.mkdir(parents=True, exist_ok=True)

@@ -38,6 +38,12 @@ drop_unknown_test_items: null # null: only with procedure=papers. Otherwise they
 windows: 1 # Cut the log into so many periods of equal length, each with its own split.
 window: null # Which of them, from 0.
 
+items_path: null # A table with a row for each item. Those with no click can then be recommended.
+item_features: null # Its columns, else the log's, such as [category,price,title:text].
+text_model: sentence-transformers/all-MiniLM-L6-v2
+click_features: null # Any of [event,gap].
+target_events: null # The event types to predict, or all. null: the commonest.
+
 cache: true
 cache_dir: null # Default: prepared/ in your cache folder.
 root: null

@@ -58,6 +58,7 @@ class Baselines:
         sample = _sample(len(ranking.ranks), info)
         examples = evaluator.examples(log, "test", info).select(sample)
         key = [log.fingerprint, int(info.popularity.sum()), len(sample), evaluator.exclude_seen]
+        key += [hashlib.sha256("\0".join(info.item_ids).encode()).hexdigest()]
         key += [self.names, evaluator.metrics.depth, version("sessgnn")]
         found = self._once(repr(key), partial(self._rank, evaluator, log, info, examples))
         scores = {

@@ -1,5 +1,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -7,14 +8,15 @@ from lightning import Callback
 
 from sessgnn.api.baselines import Baselines
 from sessgnn.api.results import Results
-from sessgnn.data import ClickLog, DataSource, LogFile, build_source, every_click
-from sessgnn.errors import FolderTaken
+from sessgnn.data import ClickLog, DataSource, LogFile, build_source, every_click, identity_of
+from sessgnn.errors import FolderTaken, SessgnnError
 from sessgnn.files import write_json
 from sessgnn.models.registry import code_digests, model_part
-from sessgnn.parts import modules_to_trust, targets_in
+from sessgnn.models.state import state_of
+from sessgnn.parts import modules_to_trust, name_of, targets_in
 from sessgnn.recommender import Recommender, TrainedModel
 from sessgnn.runs import Config, RunFolder, refuse_changed_data, without_validation
-from sessgnn.training import Checkpoint, Fitted, Recipe, Tracker, World, fit, with_defaults
+from sessgnn.training import Checkpoint, Fitted, Prior, Recipe, Tracker, World, fit, with_defaults
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,25 @@ class Experiment:
         tracker = Tracker(config.get("logger", {}))
         return cls(config, recipe, source, tracker, baselines, callbacks, frame)
 
+    @cached_property
+    def prior(self) -> Prior | None:
+        if not self.config.get("init"):
+            return None
+        folder = Path(self.config["init"]).expanduser()
+        trained = TrainedModel.load(folder, self.trusted)
+        parts = (trained.config, self.recipe.model)
+        if len({name_of(config) for config in parts}) > 1:
+            raise SessgnnError(
+                f"{folder} holds a {name_of(parts[0])}, and not a {name_of(parts[1])}."
+            )
+        return Prior(state_of(trained.model), trained.info, trained.known, trained.openings)
+
+    def _adapted(self, log: ClickLog, stats: dict[str, Any]) -> tuple[ClickLog, dict[str, Any]]:
+        if self.prior is None:
+            return log, stats
+        log = self.prior.adapt(log.hold_out(self.recipe.protocol.valid_fraction))
+        return log, log.stats()
+
     def load_log(self) -> ClickLog:
         source = self.source
         return source.load(self.frame) if isinstance(source, LogFile) else source.load()
@@ -67,7 +88,8 @@ class Experiment:
 
     def run(self, log: ClickLog, stats: dict[str, Any]) -> Recommender:
         """Writes nothing. The results are in the recommender's ``metrics``."""
-        fitted = fit(self.recipe, log, callbacks=self.callbacks)
+        log, stats = self._adapted(log, stats)
+        fitted = fit(self.recipe, log, callbacks=self.callbacks, prior=self.prior)
         return self._finish(fitted, log, stats, None)[0]
 
     def run_in(
@@ -79,23 +101,26 @@ class Experiment:
         on_start: Callable[[], None] = lambda: None,
     ) -> Recommender | None:
         """Goes on from whatever an earlier attempt left in ``folder``. None if that finished."""
+        log, stats = self._adapted(log, stats)
         if (World.under_torchrun() or World()).rank > 0:
             if folder.metrics.exists():
                 return None
-            fitted = fit(self.recipe, log, folder.checkpoint, callbacks=self.callbacks)
+            fitted = fit(
+                self.recipe, log, folder.checkpoint, callbacks=self.callbacks, prior=self.prior
+            )
             if self.recipe.protocol.refit:
                 return self._refit(fitted, log, folder.refit_checkpoint)
             return self._recommender(fitted, log)
         with folder.locked():
             self.refuse_another(folder)  # Another run may have come while the data loaded.
             if folder.metrics.exists():
-                then = folder.read_metrics()["data"]["fingerprint"]
-                refuse_changed_data(folder.path, then, log.fingerprint)
+                then = identity_of(folder.read_metrics()["data"])
+                refuse_changed_data(folder.path, then, log.identity)
                 folder.refuse_without_model()
                 folder.tidy()
                 return None
             on_start()
-            Checkpoint.load(folder.checkpoint, log.fingerprint)  # Refuses before any write.
+            Checkpoint.load(folder.checkpoint, log.identity)  # Refuses before any write.
             folder.write_config(self.config)
             folder.error.unlink(missing_ok=True)
             try:
@@ -125,6 +150,7 @@ class Experiment:
                 tracker.log_epoch,
                 self.callbacks,
                 tracker.logger,
+                self.prior,
             )
             recommender, results = self._finish(fitted, log, stats, folder)
             tracker.log({"test": recommender.metrics["test"]}, len(fitted.history))
@@ -141,9 +167,7 @@ class Experiment:
         if folder is not None and folder.model.exists():
             saved = self.load(folder)
             then = saved.trained.trained_on
-            refuse_changed_data(
-                folder.path, then.get("split", then["fingerprint"]), log.fingerprint
-            )
+            refuse_changed_data(folder.path, then.get("run", then["fingerprint"]), log.identity)
         tested = saved if saved and not refits else self._recommender(fitted, log)
         if saved is None:
             checkpoint = None if folder is None else folder.refit_checkpoint
@@ -159,10 +183,21 @@ class Experiment:
         recipe = Recipe.from_config(without_validation(self.config, first.chosen.epoch))
         callbacks = [c for c in self.callbacks if not getattr(c, "monitor", None)]
         whole = every_click(self.source, log, self.frame)
-        fitted = fit(recipe, whole, checkpoint, callbacks=callbacks)
-        return self._recommender(fitted, whole, split=log.fingerprint)
+        whole = whole if self.prior is None else self.prior.adapt(whole)
+        fitted = fit(recipe, whole, checkpoint, callbacks=callbacks, prior=self.prior)
+        return self._recommender(fitted, whole, log)
 
-    def _recommender(self, fitted: Fitted, log: ClickLog, **more: str) -> Recommender:
-        trained_on = {"name": self.source.name, "fingerprint": log.fingerprint, **more}
-        config, known = self.recipe.model, log.known_sessions()
-        return Recommender(TrainedModel(fitted.model, config, fitted.info, trained_on, known))
+    def _recommender(
+        self, fitted: Fitted, log: ClickLog, of_run: ClickLog | None = None
+    ) -> Recommender:
+        """``of_run`` is the run's own log, if the model was fitted on another."""
+        trained_on = {"name": self.source.name, "fingerprint": log.fingerprint}
+        trained_on["run"] = (of_run or log).identity
+        known, prior = log.known_sessions(), self.prior
+        if prior is not None and not prior.is_covered_by(log.hold_out(0)):
+            known = known and prior.known and known.union(prior.known)
+        events = self.source.event_names if isinstance(self.source, LogFile) else None
+        met = (known, log.openings(), events)
+        return Recommender(
+            TrainedModel(fitted.model, self.recipe.model, fitted.info, trained_on, *met)
+        )

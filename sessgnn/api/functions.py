@@ -122,11 +122,11 @@ def fit(
     config["data"] = with_options(
         config["data"], data_options | ({"path": clicks} if is_path else {})
     )
-    if clicks is None:
-        raise SessgnnError("Expected a pandas or polars frame or a path, not None.")
     experiment = Experiment.from_config(config, callbacks, None if is_path else clicks)
     if not isinstance(experiment.source, LogFile):
         raise SessgnnError("sessgnn.fit reads `clicks`, so data= must be file or a preset of it.")
+    if clicks is None:
+        raise SessgnnError("Expected a pandas or polars frame or a path, not None.")
     return _run(experiment, run_dir, choices)
 
 

@@ -5,13 +5,15 @@ from pathlib import Path
 from time import perf_counter
 from typing import Any
 
+import numpy as np
 import polars as pl
 import torch
 
 from sessgnn.api.baselines import Baselines
-from sessgnn.data import ClickLog
+from sessgnn.data import ClickLog, Examples
 from sessgnn.evaluation.metrics import coverage
 from sessgnn.files import staged
+from sessgnn.info import DatasetInfo
 from sessgnn.recommender import Recommender
 from sessgnn.training import Fitted, Recipe
 
@@ -74,6 +76,9 @@ class Results:
             evaluator.describe(log, split)
             .head(len(values))
             .with_columns(split=pl.lit(split), rank=values.int().numpy())
+            .with_columns(
+                popularity=_target_clicks(evaluator.examples(log, split, info), info)[: len(values)]
+            )
             for split, values in ranks.items()
             if values is not None
         ]
@@ -83,3 +88,8 @@ class Results:
         if self.ranks:
             with staged(path) as draft:
                 pl.concat(self.ranks).write_parquet(draft)
+
+
+def _target_clicks(examples: Examples, info: DatasetInfo) -> np.ndarray:
+    """As the model counted them, which after an update is more than the log holds."""
+    return (info.popularity[examples.target] * (examples.target >= 0)).numpy().astype(np.uint32)

@@ -26,6 +26,7 @@ from sessgnn.composition import (
 from sessgnn.errors import SessgnnError
 from sessgnn.overrides import as_typed
 from sessgnn.runs import Config
+from sessgnn.saved_options import with_saved_options
 
 # ValueErrors: Hydra's for a number given to a config group, Optuna's when every trial has failed.
 _PLAIN_ERRORS = ("Config group override", "No trials are completed")
@@ -57,7 +58,7 @@ def run_jobs(
         return
     sweeping = ("study=", "search=", "hydra.mode=")
     is_sweep = flags.multirun or any(word.startswith(sweeping) for word in arguments)
-    arguments = as_typed(arguments, is_sweep or command == "retrain")
+    arguments = with_saved_options(as_typed(arguments, is_sweep or command == "retrain"))
     if flags.multirun:
         arguments = ["--multirun", *arguments]
     if flags.cfg:

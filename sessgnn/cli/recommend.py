@@ -3,7 +3,7 @@ import sys
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from sessgnn.cli.main import add_trusted
 from sessgnn.errors import SessgnnError
@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from sessgnn.data import ReadOptions
     from sessgnn.recommender import Recommendation
 
+Batch = dict[str, list[Any]]
 _ROWS_AT_A_TIME = 200_000
 
 
@@ -32,16 +33,18 @@ def run(arguments: list[str]) -> None:
         "allowed": read("--allow", options.allow, options.allow_file),
     }
 
-    def answer(sessions: list[list[str]], ids: list[str] | None) -> list["Recommendation"]:
-        lists = {name: given.for_sessions(ids) for name, given in filters.items()}
+    def answer(batch: Batch) -> list["Recommendation"]:
+        lists = {name: given.for_sessions(batch.get("session")) for name, given in filters.items()}
+        lists |= {"events": batch.get("event"), "times": batch.get("time")}
         return recommender.recommend_batch(
-            sessions, options.k, exclude_seen=options.exclude_seen, **lists
+            batch["item"], options.k, exclude_seen=options.exclude_seen, **lists
         )
 
     if options.input:
-        _file_to_file(answer, options, reading)
+        _file_to_file(answer, options, reading, recommender.info.click_features)
         return
-    (top,) = answer([options.items], None)
+    typed = {"event": options.events, "time": options.times}
+    (top,) = answer({"item": [options.items]} | {k: [v.split(",")] for k, v in typed.items() if v})
     if top.unknown:
         _tell(f"Left out, as the model has never seen them: {', '.join(top.unknown)}")
     if top.fallback:
@@ -60,6 +63,8 @@ def _parser() -> argparse.ArgumentParser:
     add("model", help="a saved model, such as RUN/model")
     add("items", nargs="*", help="the session's clicks, oldest first")
     add("-k", type=int, default=20, help="how many items to list (default: 20)")
+    add("--events", metavar="A,B", help="each click's event type, if the model reads those")
+    add("--times", metavar="A,B", help="each click's time, if the model reads gaps")
     add_trusted(parser)
     add = parser.add_argument_group("filters").add_argument
     add("--exclude-seen", action="store_true", help="never list the session's own items")
@@ -104,9 +109,10 @@ def _read_options(given: list[str]) -> "ReadOptions":
 
 
 def _file_to_file(
-    answer: Callable[[list[list[str]], list[str]], list["Recommendation"]],
+    answer: Callable[[Batch], list["Recommendation"]],
     options: argparse.Namespace,
     reading: "ReadOptions",
+    click_features: tuple[str, ...],
 ) -> None:
     from rich.console import Console
     from rich.progress import track
@@ -127,19 +133,26 @@ def _file_to_file(
         hint = " Here, data.KEY is set with --data KEY=VALUE." if "data." in str(error) else ""
         raise SessgnnError(f"{error}{hint}") from None
     _tell("\n".join(report.lines()))
+    needed = [{"event": "event", "gap": "time"}[name] for name in click_features]
+    for role in (role for role in needed if role not in sessions.columns):
+        _tell(
+            f"The model reads each click's {role}, which is not there: see --data {role}_col=NAME."
+        )
+    sessions = sessions.select("session", "item", *(r for r in needed if r in sessions.columns))
 
     size = max(min(_ROWS_AT_A_TIME // max(options.k, 1), 4096), 1)
-    fallbacks = with_unknown = 0
+    fallbacks = with_unknown = empty = 0
 
     def batches() -> Iterator[tuple[list[str], list["Recommendation"]]]:
-        nonlocal fallbacks, with_unknown
+        nonlocal fallbacks, with_unknown, empty
         console = Console(stderr=True)
         starts = range(0, sessions.height, size)
         for start in track(
             starts, "Recommending", console=console, disable=not console.is_terminal
         ):
             batch = sessions.slice(start, size)
-            answers = answer(batch["item"].to_list(), batch["session"].to_list())
+            answers = answer(batch.to_dict(as_series=False))
+            empty += sum(not answer.items for answer in answers)
             fallbacks += sum(answer.fallback for answer in answers)
             with_unknown += sum(bool(answer.unknown) for answer in answers)
             yield batch["session"].to_list(), answers
@@ -148,6 +161,8 @@ def _file_to_file(
     _tell(
         f"Wrote {options.output} for {sessions.height:,} sessions. {with_unknown:,} had unknown "
         f"items; {fallbacks:,} had nothing else, and got the most popular."
+        + f" The filters left nothing for {empty:,}, which have no row."
+        * (empty > 0)
     )
 
 

@@ -1,6 +1,6 @@
 """Files to sessions, and sessions to batches."""
 
-from sessgnn.data.click_log import ClickLog
+from sessgnn.data.click_log import ClickLog, identity_of
 from sessgnn.data.examples import Examples
 from sessgnn.data.loader import SessionLoader
 from sessgnn.data.log_file import LogFile
@@ -20,5 +20,6 @@ __all__ = [
     "SessionLoader",
     "build_source",
     "every_click",
+    "identity_of",
     "read_sessions",
 ]

@@ -1,7 +1,6 @@
-import hashlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from copy import deepcopy
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
 from typing import Any
@@ -12,32 +11,18 @@ import torch
 from torch import Tensor
 
 from sessgnn.data.examples import UNKNOWN, Examples
-from sessgnn.data.known_sessions import KnownSessions
+from sessgnn.data.known_sessions import KnownSessions, Openings
 from sessgnn.data.report import Report
+from sessgnn.data.side import ITEM_COLUMN, click_columns
+from sessgnn.data.split_clicks import FITTED, SPLITS, SplitClicks
 from sessgnn.errors import SessgnnError
 from sessgnn.info import DatasetInfo
 from sessgnn.transforms import SessionData
 
-SPLITS = pl.Enum(["train", "valid", "test"])
-_FITTED = ("train", "valid")
-
 
 @dataclass(frozen=True)
-class ClickLog:
-    """Clicks in the user's own ids, split for training and testing.
-
-    Attributes:
-        clicks: Columns ``session`` and ``item`` (text), ``time`` (null where the source has none)
-            and ``split``, in the order of ``SPLITS``. A session's clicks are adjacent and in
-            order, and sessions are oldest first. Any other column holds numbers, and reaches the
-            batches as a click column.
-        min_prefix: The shortest prefix that makes an example.
-        report: What was read and dropped on the way here.
-    """
-
-    clicks: pl.DataFrame
-    min_prefix: int = 1
-    report: Report = field(default_factory=Report)
+class ClickLog(SplitClicks):
+    """A log as training and evaluation read it: its catalogue, examples and counts."""
 
     @classmethod
     def from_lists(
@@ -62,72 +47,65 @@ class ClickLog:
         )
         return cls(clicks, min_prefix, Report(rows=clicks.height))
 
-    def hold_out(self, fraction: float) -> "ClickLog":
-        """Moves that share of the training sessions, the latest, to the split ``valid``, unless
-        the log came with its own. With 0, all sessions but the test's train."""
-        if bool(fraction) == bool(self._rows("valid").height):
-            return self
-        train_rows = fitted_rows = self._rows(*_FITTED).height
-        clicks = self.clicks
-        if fraction:
-            lengths = self._lengths("train")
-            held = max(round(lengths.numel() * fraction), 1)
-            if held >= lengths.numel():
-                raise SessgnnError(
-                    f"Holding out {held} of {lengths.numel()} training sessions leaves none to "
-                    "train on. Lower protocol.valid_fraction, or use protocol=full."
-                )
-            train_rows = int(lengths[:-held].sum())
-        counts = [train_rows, fitted_rows - train_rows, clicks.height - fitted_rows]
-        split = SPLITS.categories.cast(SPLITS).gather(
-            np.repeat(np.arange(3, dtype=np.uint32), counts)
-        )
-        moved = self._with(split=split)
-        vars(moved).update(fingerprint=self.fingerprint)
-        return moved
+    def info(
+        self, earlier: DatasetInfo | None = None, counted: pl.Series | None = None
+    ) -> DatasetInfo:
+        """Of the split ``train``. Its items, in order of first click, are a model's catalogue.
 
-    def with_ids(self, renamed: dict[str, str]) -> "ClickLog":
-        return self._with(item=pl.col("item").replace(renamed)) if renamed else self
+        Args:
+            earlier: That of a model to go on from, whose items stay.
+            counted: The training clicks that it has counted, if it has counted others too.
+        """
+        train, counts = self._rows("train"), self._counts
+        period: Any = (train["time"].min(), train["time"].max()) if train["time"].count() else None
+        if earlier is not None and counted is not None:
+            before = {"item": earlier.item_ids, "len": earlier.popularity.numpy()}
+            parts = [pl.DataFrame(before), train.filter(~counted).select("item", len=1)]
+            counts = (
+                pl.concat(parts, how="vertical_relaxed").group_by("item", maintain_order=True).sum()
+            )
+            times = [*(period or ()), *(earlier.period or ())]
+            period = (min(times), max(times)) if times else None
+        fields = self.side.describe(train, counts, earlier)
+        return DatasetInfo(**fields, period=period, target_events=self.target_events)
 
-    def _with(self, **columns: pl.Expr | pl.Series) -> "ClickLog":
-        changed = replace(self, clicks=self.clicks.with_columns(**columns))
-        # Its sessions are the same, and two files may give adjacent sessions one id.
-        vars(changed).update(_opens=self._opens)
-        return changed
-
-    def all_in(self, split: str) -> "ClickLog":
-        return self._with(split=pl.lit(split, SPLITS))
-
-    def info(self) -> DatasetInfo:
-        """Of the split ``train``. Its items, in order of first click, are a model's catalogue."""
-        time = self._rows("train")["time"]
-        period: Any = (time.min(), time.max()) if time.count() else None
-        item_ids, popularity = self._counts["item"].to_list(), _to_tensor(self._counts["len"])
-        return DatasetInfo(item_ids, popularity, period=period)
-
-    def sessions(self, split: str, item_ids: Sequence[str]) -> SessionData:
-        """A split's sessions, each item coded by its index in ``item_ids``."""
-        rows = self._rows(split)
+    def sessions(self, split: str, catalogue: DatasetInfo | Sequence[str]) -> SessionData:
+        """A split's sessions, each item coded by its index in the ``catalogue``. Given a
+        ``DatasetInfo``, they have its click features."""
+        rows, length = self._rows(split), self._lengths(split)
+        item_ids = catalogue.item_ids if isinstance(catalogue, DatasetInfo) else catalogue
         codes = rows["item"].cast(pl.Enum(item_ids), strict=False).to_physical()
         clicks = _to_tensor(codes.cast(pl.Int64).fill_null(UNKNOWN))
         columns = {
             column.name: torch.from_numpy(column.to_numpy(writable=True))
-            for column in rows.drop("session", "item", "time", "split")
+            for column in rows.drop("session", "item", "time", "split", "event", strict=False)
+            if not column.name.startswith(ITEM_COLUMN)
         }
-        return SessionData(clicks=clicks, length=self._lengths(split), **columns)
+        if isinstance(catalogue, DatasetInfo) and catalogue.click_features:
+            events = rows.get_column("event", default=None)
+            columns |= click_columns(catalogue, length, events, rows["time"].dt.epoch("us"))
+        return SessionData(clicks=clicks, length=length, **columns)
 
-    def examples(self, split: str, item_ids: Sequence[str]) -> Examples:
-        return Examples.from_sessions(
-            min_prefix=self.min_prefix, **self.sessions(split, item_ids).to_dict()
-        )
+    def examples(self, split: str, catalogue: DatasetInfo | Sequence[str]) -> Examples:
+        return self.examples_of(split, self.sessions(split, catalogue))
 
-    @property
-    def has_times(self) -> bool:
-        return not self.clicks["time"].has_nulls()
+    def examples_of(self, split: str, sessions: SessionData) -> Examples:
+        """Given that split's ``sessions``."""
+        examples = Examples.from_sessions(min_prefix=self.min_prefix, **sessions.to_dict())
+        if not self.target_events:
+            return examples
+        is_target = self._is_target(split)[self._positions(split) >= self.min_prefix]
+        return examples.select(torch.from_numpy(is_target))
 
     def known_sessions(self) -> KnownSessions | None:
         """Those that a model trains or validates on. None if there are no times to tell them by."""
-        return KnownSessions.of(self._numbered(*_FITTED)) if self.has_times else None
+        return KnownSessions.of(self._numbered(*FITTED)) if self.has_times else None
+
+    def openings(self) -> Openings:
+        return Openings.of(self._numbered(*FITTED))
+
+    def refuse_repeats(self, openings: Openings) -> None:
+        openings.refuse_repeats(self._numbered("test"))
 
     def unknown_to(self, known: KnownSessions, catalogue: Sequence[str], whole: bool) -> "ClickLog":
         """With ``whole``, every session that is not ``known`` as the test, and no training. Else
@@ -145,97 +123,87 @@ class ClickLog:
         clicks = pl.concat([self.clicks[:start], tested.with_columns(split=pl.lit("test", SPLITS))])
         return replace(self, clicks=clicks, report=report)
 
-    def _numbered(self, *splits: str) -> pl.DataFrame:
-        lengths = self._lengths(*splits).numpy()
-        number = np.repeat(np.arange(len(lengths)), lengths)
-        return self._rows(*splits).select("item", tick=pl.col("time").dt.epoch("us"), number=number)
+    def known_clicks(self, known: KnownSessions, catalogue: Sequence[str]) -> pl.Series:
+        """Whether each click is of a ``known`` session."""
+        return known.rows_in(self._numbered("train", "test"), catalogue)
 
     def describe(self, split: str) -> pl.DataFrame:
         """A row for each of ``examples(split)``: its ``session``, counted from 0; the ``length`` of
         its prefix; whether its target is a ``repeat``; and that target's ``popularity``, in clicks
-        of the split ``train``."""
+        of the split ``train``, and ``event``, if the log has those."""
         lengths = self._lengths(split).numpy()
         session = np.repeat(np.arange(len(lengths), dtype=np.int32), lengths)
-        length = np.arange(len(session)) - np.repeat(lengths.cumsum() - lengths, lengths)
+        events = ["event"] if "event" in self.clicks.columns else []
         return (
             self._rows(split)
-            .select("item", session=session, length=length.astype(np.int32))
+            .select(
+                "item", *events, session=session, length=self._positions(split).astype(np.int32)
+            )
             .with_columns(repeat=~pl.struct("session", "item").is_first_distinct())
-            .filter(pl.col("length") >= self.min_prefix)
+            .filter(self._is_target(split))
             .join(self._counts, on="item", how="left", maintain_order="left")
-            .select("session", "length", "repeat", popularity=pl.col("len").fill_null(0))
+            .select(
+                "session",
+                "length",
+                "repeat",
+                pl.col("len").fill_null(0).alias("popularity"),
+                *events,
+            )
         )
 
     def stats(self) -> dict[str, Any]:
         """Counts that identify the data. Validation counts as training, under any protocol."""
-        lengths = self._lengths(*_FITTED)
-        examples = self._count_examples(lengths)
+        lengths = self._lengths(*FITTED)
+        examples = self._count_examples(*FITTED)
         # Counting 64-bit hashes is several times as fast as counting text.
-        hashes = self._rows(*_FITTED)["item"].hash().to_numpy()
+        hashes = self._rows(*FITTED)["item"].hash().to_numpy()
         return {
             "items": len(hashes) - _count_duplicates(hashes),
             "train_sessions": lengths.numel(),
             "train_examples": examples,
-            "test_examples": self._count_examples(self._lengths("test")),
+            "test_examples": self._count_examples("test"),
             "rows": self.report.rows,
             "dropped": self.report.dropped,
             "repeat_share": self._count_repeats(hashes, lengths.numpy()) / max(examples, 1),
             "tied_share": self.report.tied / max(self.report.rows, 1),
             "fingerprint": self.fingerprint,
+            **({"features": self._features} if self._features else {}),
         }
 
+    @property
+    def identity(self) -> str:
+        """The ``fingerprint``, and a digest of any features."""
+        return identity_of({"fingerprint": self.fingerprint, "features": self._features})
+
     @cached_property
-    def fingerprint(self) -> str:
-        """Covers what shapes the examples; session ids and times do not."""
-        digest = hashlib.sha256(f"{self.min_prefix}".encode())
-        for splits in (_FITTED, ("test",)):
-            items = self._rows(*splits)["item"]
-            for numbers in (self._lengths(*splits), _to_tensor(items.str.len_bytes())):
-                digest.update(f":{numbers.numel()}:".encode())
-                digest.update(numbers.numpy().astype("<i8", copy=False).data)
-            digest.update(items.str.join("").cast(pl.Binary).item())
-        return digest.hexdigest()[:16]
+    def _features(self) -> str | None:
+        return self.side.digest(self.clicks)
 
     @cached_property
     def _counts(self) -> pl.DataFrame:
         return self._rows("train").group_by("item", maintain_order=True).len()
 
-    @cached_property
-    def _opens(self) -> np.ndarray:
-        """The first row of each session."""
-        changed = (pl.col(name).ne_missing(pl.col(name).shift()) for name in ("session", "split"))
-        return (
-            self.clicks.select(pl.any_horizontal(changed))
-            .to_series()
-            .arg_true()
-            .to_numpy()
-            .astype(np.int64)
-        )
-
-    def _span(self, *splits: str) -> tuple[int, int]:
-        order = SPLITS.categories.to_list()
-        code = self.clicks["split"].to_physical()
-        start = code.search_sorted(order.index(splits[0]), side="left")
-        return start, code.search_sorted(order.index(splits[-1]), side="right")
-
-    def _rows(self, *splits: str) -> pl.DataFrame:
-        return self.clicks[slice(*self._span(*splits))]
-
-    def _lengths(self, *splits: str) -> Tensor:
-        start, stop = self._span(*splits)
-        opens = self._opens[slice(*self._opens.searchsorted([start, stop]))]
-        return torch.from_numpy(np.diff(opens, append=stop))
-
-    def _count_examples(self, lengths: Tensor) -> int:
-        return int((lengths - self.min_prefix).clamp(min=0).sum())
+    def _count_examples(self, *splits: str) -> int:
+        if self.target_events:
+            return int(self._is_target(*splits).sum())
+        return int((self._lengths(*splits) - self.min_prefix).clamp(min=0).sum())
 
     def _count_repeats(self, hashes: np.ndarray, lengths: np.ndarray) -> int:
         """Training examples whose target is in their prefix."""
         keys = np.repeat(np.arange(len(lengths), dtype=np.uint64), lengths)
         keys += hashes
+        if self.target_events:
+            return int(
+                (~pl.Series(keys).is_first_distinct()).filter(self._is_target(*FITTED)).sum()
+            )
         starts = lengths.cumsum() - lengths
         leading = np.concatenate([starts[lengths > step] + step for step in range(self.min_prefix)])
         return _count_duplicates(keys) - _count_duplicates(keys[leading])
+
+
+def identity_of(record: Mapping[str, Any]) -> str:
+    """From a log's ``stats``, or from what a model was ``trained_on``."""
+    return "-".join(filter(None, [record["fingerprint"], record.get("features")]))
 
 
 def _count_duplicates(keys: np.ndarray) -> int:

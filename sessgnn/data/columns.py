@@ -11,12 +11,15 @@ HEADER_ROWS = 50
 
 # In order of preference, as plain_name spells them.
 _USUAL = {
-    "session": "sessionid session sessionkey usersession sessid sid visitid visit",
-    "user": "userid user visitorid visitor customerid customer clientid uid",
-    "item": "itemid item productid product skuid sku aid articleid movieid trackid iid",
-    "time": "timestamp eventtimestamp eventtime actiontime datetime ts time createdat "
-    "eventdate date",
-    "order": "timeframe step seq order",
+    "session": "sessionid session sessionkey usersession gasessionid domainsessionid "
+    "sessid sid visitid visit",
+    # Where a tool has a device's id too, its user_id is filled only after a login.
+    "user": "userpseudoid anonymousid domainuserid fullvisitorid "
+    "userid user visitorid visitor customerid customer clientid uid",
+    "item": "itemid item productid product skuid sku productsku aid articleid movieid trackid iid",
+    "time": "timestamp eventtimestamp eventtime actiontime derivedtstamp datetime ts time "
+    "createdat eventdate date",
+    "order": "timeframe hitnumber step seq order",
     "event": "eventtype event eventname actiontype action behavior type",
 }
 

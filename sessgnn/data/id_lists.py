@@ -37,11 +37,13 @@ def ids_in_file(path: Path, options: ReadOptions, catalogue: Catalogue) -> pl.Da
     """The column ``item``, and ``session`` if the file has one. With no usual header, the items
     are in the one column that holds ids of the ``catalogue``."""
     usual = ReadOptions(encoding=options.encoding)
+    if path.is_file() and path.stat().st_size < 100 and not path.read_bytes().strip():
+        return pl.DataFrame(schema={"item": pl.String})
     readings: list[pl.Series] = []
     fault = None
     try:
         table = read_table(files_at(path), usual, may_be_empty=True)
-        for names in (options, usual):
+        for names in (options, usual, replace(usual, item_col="id")):
             if found := matching_columns("item", table.names, names):
                 owners = matching_columns("session", table.names, names)
                 roles = {"item": found[0]} | ({"session": owners[0]} if owners else {})

@@ -52,6 +52,13 @@ class Catalogue:
         plain = _plain(item)
         return self._index_of.get(plain, self._respelled.get(plain))
 
+    def respell(self, ids: pl.Series) -> pl.Series:
+        """With each id that the model knows spelled as the model does."""
+        item_ids = list(self._index_of)
+        found = {item: self.index_of(item) for item in set(ids.unique()).difference(item_ids)}
+        renamed = {item: item_ids[index] for item, index in found.items() if index is not None}
+        return ids.replace(renamed) if renamed else ids
+
     @cached_property
     def _respelled(self) -> dict[str, int]:
         ids = pl.Series(list(self._index_of), dtype=pl.String)

@@ -1,5 +1,5 @@
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -8,11 +8,13 @@ import polars as pl
 import pooch
 
 from sessgnn.data.cache import cached
-from sessgnn.data.click_log import SPLITS, ClickLog
-from sessgnn.data.options import ReadOptions, SplitOptions
+from sessgnn.data.click_log import ClickLog
+from sessgnn.data.options import FeatureOptions, ReadOptions, SplitOptions
 from sessgnn.data.readers import Table, files_at, read_frame, read_table
 from sessgnn.data.report import Report
-from sessgnn.data.sessions import to_sessions
+from sessgnn.data.sessions import Sessions, to_sessions
+from sessgnn.data.side_files import feature_columns, with_side
+from sessgnn.data.split_clicks import SPLITS
 from sessgnn.data.splits import split_sessions
 from sessgnn.errors import SessgnnError
 
@@ -20,7 +22,7 @@ Paths = str | list[str] | None
 
 
 @dataclass(frozen=True, kw_only=True)
-class LogFile(ReadOptions, SplitOptions):
+class LogFile(ReadOptions, SplitOptions, FeatureOptions):
     """A user's own log. ``conf/data/file.yaml`` explains each entry."""
 
     name: str = "file"
@@ -34,6 +36,11 @@ class LogFile(ReadOptions, SplitOptions):
 
     def load(self, frame: Any = None) -> ClickLog:
         """With a pandas or polars ``frame``, that takes the place of ``path``."""
+        is_papers = self.procedure == "papers" and self.target_events is None
+        options = replace(self, target_events="all") if is_papers else self
+        return with_side(self._load_clicks(frame), options, self)
+
+    def _load_clicks(self, frame: Any) -> ClickLog:
         given = {"train": self.path, "valid": self.valid_path, "test": self.test_path}
         if frame is not None:
             given["train"] = None
@@ -66,7 +73,11 @@ class LogFile(ReadOptions, SplitOptions):
         for split, read in readers.items():
             table = read()
             min_prefixes |= {table.min_prefix} if table.min_prefix else set()
-            sessions[split] = to_sessions(table, options, report, split == "train")
+            is_train = split == "train"
+            carried = (
+                feature_columns(table, self, report) if is_train and not self.items_path else []
+            )
+            sessions[split] = to_sessions(table, options, report, is_train, carried)
             del table  # Its text is most of the memory.
         if len(min_prefixes) > 1:
             raise SessgnnError(
@@ -77,13 +88,29 @@ class LogFile(ReadOptions, SplitOptions):
         splits = split_sessions(
             sessions["train"], sessions.get("valid"), sessions.get("test"), self, report
         )
+        unused = [] if self._has_events(sessions, report) else ["event"]
         time = pl.col("tick") if all(s.real_times for s in sessions.values()) else pl.lit(None)
-        clicks = pl.concat(
+        frames = [
             frame.select(
                 *sessions.get(split, sessions["train"]).as_text(),
-                time=time.cast(pl.Datetime("us")),
-                split=pl.lit(split, SPLITS),
+                time.cast(pl.Datetime("us")).alias("time"),
+                pl.lit(split, SPLITS).alias("split"),
+                pl.exclude("number", "item", "tick", "end", *unused),
             )
             for split, frame in splits.items()
-        )
+        ]
+        clicks = pl.concat(frames, how="diagonal").cast({pl.Categorical: pl.String})
         return ClickLog(clicks, min_prefixes.pop() if min_prefixes else 1, report)
+
+    def _has_events(self, sessions: dict[str, Sessions], report: Report) -> bool:
+        if any("event" not in part.clicks.columns for part in sessions.values()):
+            if self.needs_events:
+                raise SessgnnError("No column of event types was found. Set data.event_col.")
+            return False
+        if self.needs_events or self.event_col or self.events:
+            return True
+        clicks = sessions["train"].clicks
+        varies = clicks.n_unique(["item", "event"]) > clicks["item"].n_unique()
+        if not varies and clicks["event"].n_unique() > 1:
+            report.notes.append("No event types, as that column never varies within an item")
+        return varies

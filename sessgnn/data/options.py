@@ -38,11 +38,30 @@ class ReadOptions:
     keep: list[Check] | None = None
     max_odd_times: Annotated[float, Field(ge=0, le=1)] = 0.01
 
+    @property
+    def event_names(self) -> list[str] | None:
+        return sorted({str(event).lower() for event in self.events}) if self.events else None
+
     def keeping(self, *checks: Check) -> Self:
         return replace(self, keep=[*(self.keep or ()), *checks])
 
     def mends(self, check: Check) -> bool:
         return check not in (self.keep or ())
+
+
+@dataclass(frozen=True, kw_only=True)
+class FeatureOptions:
+    """What a model gets beside ids, and what it predicts."""
+
+    items_path: str | None = None
+    item_features: list[str] | None = None
+    text_model: str = "sentence-transformers/all-MiniLM-L6-v2"
+    click_features: list[Literal["event", "gap"]] | None = None
+    target_events: list[str | int] | Literal["all"] | None = None
+
+    @property
+    def needs_events(self) -> bool:
+        return "event" in (self.click_features or ()) or isinstance(self.target_events, list)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from sessgnn.data.known_sessions import KnownSessions
+from sessgnn.data.known_sessions import KnownSessions, Openings
 from sessgnn.data.report import Report
 from sessgnn.data.sessions import Sessions
 from sessgnn.errors import SessgnnError
@@ -21,10 +21,12 @@ def without_fitted(given: Sessions, fitted: Sessions, name: str, report: Report)
         is_known = given.clicks["number"].is_in(copies["number"].implode())
     if is_known.all():
         raise SessgnnError(
-            f"Every session of the {name} file is also in training, so it would measure only "
-            "memory. Give a file of later sessions."
+            f"Every session of the {name} file is also in training or validation, so it would "
+            "measure only memory. Give a file of later sessions."
         )
-    return report.keep(given.clicks, ~is_known, "session_in_training")
+    rest = report.keep(given.clicks, ~is_known, "session_in_training")
+    Openings.of(fitted.clicks).refuse_repeats(rest)
+    return rest
 
 
 def _whole(sessions: Sessions) -> pl.DataFrame:

@@ -79,6 +79,10 @@ def read_sessions_or_prefixes(path: Path) -> tuple[list[list[int]], int | None]:
     return _as_sessions(path, content), None
 
 
+def read_categories(path: Path) -> dict[int, int]:
+    return _check(path, _unpickle(path), TypeAdapter(dict[_Id, _Id]), "each item's category")
+
+
 def _as_sessions(path: Path, content: Any) -> list[list[int]]:
     return _check(path, content, TypeAdapter(_Sessions), "a list of sessions of item numbers")
 

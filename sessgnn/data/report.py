@@ -14,6 +14,8 @@ class Report:
     notes: list[str] = field(default_factory=list)
     facts: list[str] = field(default_factory=list)
     """What the checks saw, where nothing had to be done about it."""
+    kinds: dict[str, str] = field(default_factory=dict)
+    """What each item feature was read as."""
 
     def keep(self, clicks: pl.DataFrame, wanted: pl.Expr | pl.Series, reason: str) -> pl.DataFrame:
         """The only way to drop rows, so that none goes uncounted."""

@@ -1,5 +1,6 @@
 """A table to sessions: picks the columns, runs the checks, and puts clicks in order."""
 
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,6 +12,7 @@ from sessgnn.data.arranging import arrange
 from sessgnn.data.cells import cells_of
 from sessgnn.data.checks import RowChecks, SessionChecks
 from sessgnn.data.columns import find_columns, plain_name
+from sessgnn.data.ids import without_decimals
 from sessgnn.data.options import ReadOptions
 from sessgnn.data.readers import Table, files_at, read_table
 from sessgnn.data.report import Report
@@ -25,6 +27,7 @@ class Sessions:
     Attributes:
         clicks: ``number``, which counts the sessions; ``item``, as a category; and ``tick``, which
             without times is the session's number. No text, so that filters move little memory.
+            Perhaps also ``event``, and the columns that were asked to be carried along.
         ids: The id of each session, by number.
         real_times: ``tick`` is in microseconds since 1970.
     """
@@ -39,19 +42,29 @@ class Sessions:
 
 
 def read_sessions(path: Path, options: ReadOptions) -> tuple[pl.DataFrame, Report]:
-    """A file's sessions, with no filter or split: an id in ``session``, and a list in ``item``."""
+    """A file's sessions, with no filter or split: an id in ``session``, and lists in ``item``,
+    and in ``event`` and ``time`` if it has those."""
     report, options = Report(), options.keeping("bot")
     sessions = to_sessions(read_table(files_at(path), options), options, report, False)
-    clicks = sessions.clicks.select("number", *sessions.as_text())
-    whole = clicks.group_by("number", maintain_order=True).agg("item", pl.first("session"))
+    lists = [pl.col("tick").cast(pl.Datetime("us")).alias("time")] * sessions.real_times
+    lists += [pl.col("event").cast(pl.String)] * ("event" in sessions.clicks.columns)
+    clicks = sessions.clicks.select("number", *sessions.as_text(), *lists)
+    by_session = clicks.group_by("number", maintain_order=True)
+    whole = by_session.agg(pl.exclude("session"), pl.first("session"))
     return whole.drop("number"), report
 
 
-def to_sessions(table: Table, options: ReadOptions, report: Report, is_whole: bool) -> Sessions:
+def to_sessions(
+    table: Table,
+    options: ReadOptions,
+    report: Report,
+    is_whole: bool,
+    carried: Sequence[pl.Series] = (),
+) -> Sessions:
     """``is_whole`` says that this is the log itself, in which every wanted event must occur."""
     if table.own_names:
         options = ReadOptions(keep=options.keep)
-    clicks, time_name, real_times = _checked_rows(table, options, report, is_whole)
+    clicks, time_name, real_times = _checked_rows(table, options, report, is_whole, carried)
 
     def arranged(rows: pl.DataFrame) -> SessionChecks:
         arrangement = arrange(rows, options.session_gap_minutes)
@@ -72,12 +85,17 @@ def to_sessions(table: Table, options: ReadOptions, report: Report, is_whole: bo
         checks = arranged(checks.clicks.reverse())
 
     arrangement, is_copy = checks.arranged, checks.duplicates()
-    checks.record_facts(int(is_copy.sum()))
+    checks.record_facts(is_copy)
     is_copy &= options.mends("duplicate")
     report.tied += int((arrangement.is_tied & ~is_copy).sum()) if time_name else 0
     tick = arrangement.tick if time_name else arrangement.number.astype(np.int64)
     item = checks.clicks["item"].gather(arrangement.rows)
     clicks = pl.DataFrame({"number": arrangement.number, "item": item, "tick": tick})
+    others = [pl.col(column.name) for column in carried]
+    if "event" in checks.clicks.columns:
+        event = checks.clicks["event"].fill_null("").str.to_lowercase()
+        others.append(pl.lit(without_decimals(event).cast(pl.Categorical)).alias("event"))
+    clicks = clicks.with_columns(checks.clicks.select(others)[arrangement.rows] if others else [])
     clicks = report.keep(clicks, pl.Series(~is_copy), "duplicate")
     if options.mends("bot") and (is_bot := checks.bots()).any():
         clicks = report.keep(clicks, pl.Series(~is_bot[clicks["number"].to_numpy()]), "bot")
@@ -85,7 +103,7 @@ def to_sessions(table: Table, options: ReadOptions, report: Report, is_whole: bo
 
 
 def _checked_rows(
-    table: Table, options: ReadOptions, report: Report, is_whole: bool
+    table: Table, options: ReadOptions, report: Report, is_whole: bool, carried: Sequence[pl.Series]
 ) -> tuple[pl.DataFrame, str | None, bool]:
     """A column for each role. Also the name of the times' column, and whether they are real."""
     indices = find_columns(table.label, table.names, options)
@@ -93,7 +111,12 @@ def _checked_rows(
     names = {role: table.names[index] for role, index in indices.items()}
     has_doubtful_order = not options.order_col and plain_name(names.get("order", "")) == "order"
     optional = ["login", *["event"] * (not options.events), *["order"] * has_doubtful_order]
-    columns = {"row": table.row_number} | ({"time": timing.cells} if timing else {})
+    optional += [column.name for column in carried]
+    columns = (
+        {"row": table.row_number}
+        | {column.name: column for column in carried}
+        | ({"time": timing.cells} if timing else {})
+    )
     for role, index in indices.items():
         try:
             columns[role] = cells_of(table, role, index)

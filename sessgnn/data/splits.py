@@ -101,6 +101,12 @@ def _cut_strictly(
     cut_off = _cut_off(tick[starts], int(tick.max()), real_times, days, report)
     first_test_row = int(lengths[tick[starts] <= cut_off].sum())
     train = report.keep(clicks[:first_test_row], pl.col("tick") <= cut_off, "after_cut_off")
+    if not days and 2 * (first_test_row - train.height) > clicks.height:
+        raise SessgnnError(
+            "Most sessions last until the end of the log, so the cut before the latest ones would "
+            "drop most clicks. If session ids start again each day or in each file, make them "
+            "unique, or set data.user_col; if sessions are truly that long, set data.test_days."
+        )
     return train, clicks[first_test_row:]
 
 

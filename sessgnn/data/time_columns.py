@@ -15,7 +15,7 @@ from sessgnn.data.readers import Table
 from sessgnn.data.times import DAY, as_numbers, is_mostly, read_times, sample_of
 from sessgnn.errors import SessgnnError
 
-_LIKE_A_TIME = re.compile(r"time|date|(_|\b)(at|ts)$|^dt$", re.IGNORECASE)
+_LIKE_A_TIME = re.compile(r"time|date|stamp|(_|\b)(at|ts)$|^dt$", re.IGNORECASE)
 _SPREADSHEET_DAY_0 = r"^(1899-12-3[01]|1904-01-01) "
 
 
@@ -39,6 +39,13 @@ class TimeColumn:
         is_hhmmss = text.str.zfill(6).str.contains(r"^([01]\d|2[0-3])([0-5]\d){2}$")
         is_wide = is_mostly(text.str.len_bytes() > 4)
         return "clock" if is_hhmmss.mean() > 0.95 and is_wide else "number"  # type: ignore[operator]
+
+    @cached_property
+    def seconds(self) -> int:
+        """How many different ones its first rows have."""
+        return (
+            read_times(self.cells.head(50_000).drop_nulls(), self.options).tick // 10**6
+        ).n_unique()
 
     def is_on(self, day: "TimeColumn") -> bool:
         """Whether its times fall on that column's days, in any time zone."""
@@ -64,11 +71,13 @@ def find_times(
     parts = {plain_name(table.names[index]): index for index in free}
     columns = [column(index) for index in usual if index is not None]
     first = columns[0] if columns else None
-    if first and first.kind == "moment" and "created" not in first.name.lower():
-        return first
     if first and options.time_col and first.kind != "clock":
         return first
     unusual = [column(index) for index in others if not table.column(index).dtype.is_nested()]
+    if first and first.kind == "moment":
+        first = columns[0] = _finest(table, first, columns, unusual)
+        if "created" not in first.name.lower():
+            return first
 
     day = next((c for c in columns if c.kind == "day"), None) or _from_parts(table, parts, probing)
     if day is None and first and first.kind == "clock":
@@ -97,6 +106,22 @@ def find_times(
                 "data.time_col to it; to use the order of the rows, set data.time_col=false."
             )
     return first
+
+
+def _finest(
+    table: Table, first: TimeColumn, usual: list[TimeColumn], unusual: list[TimeColumn]
+) -> TimeColumn:
+    """When a session began, a product was added or a batch was loaded is shared by many clicks."""
+    rivals = [c for c in (*usual, *unusual) if c is not first and c.kind == "moment"]
+    best = max(rivals, key=lambda column: column.seconds, default=first)
+    if best is first or best.seconds < 1.5 * first.seconds:
+        return first
+    if not any(best is column for column in usual):
+        raise SessgnnError(
+            f"{table.label}: {first.name} has a usual name, but {best.name} has far more different "
+            "times. Set data.time_col to the time of each click."
+        )
+    return best
 
 
 def _from_parts(table: Table, parts: dict[str, int], options: ReadOptions) -> TimeColumn | None:

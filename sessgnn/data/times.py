@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import TypeVar
 
+import numpy as np
 import polars as pl
 
 from sessgnn.data.options import ReadOptions
@@ -22,7 +23,7 @@ _EARLIEST_TICK = -70 * 365 * DAY
 _MAX_UNREADABLE_SPELLINGS = 10
 
 _CLOCKS = ["%H:%M:%S%.f", "%H:%M", "%I:%M:%S %p", "%I:%M %p"]
-_ZONES = ["", "%#z", " UTC"]
+_ZONES = ["", "%#z", " %#z", " UTC", " GMT"]
 
 
 def _with_clocks(*dates: str) -> list[str]:
@@ -48,7 +49,9 @@ _ONE_READING = _with_clocks(
     "%d-%B-%y",
     "%B %d, %Y",
     "%B %d %Y",
+    "%a, %d %B %Y",
 )
+_ONE_READING += ["%d/%B/%Y:%H:%M:%S %z"]  # A web server's.
 _DAY_FIRST = _with_clocks("%d/%m/%Y", "%d-%m-%Y", "%d/%m/%y", "%d-%m-%y")
 _MONTH_FIRST = _with_clocks("%m/%d/%Y", "%m-%d-%Y", "%m/%d/%y", "%m-%d-%y")
 _DIGITS_ONLY = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
@@ -90,9 +93,9 @@ def is_mostly(flags: pl.Series) -> bool:
 def read_times(values: pl.Series, options: ReadOptions) -> Times:
     """``values`` has no blanks."""
     if values.dtype in (pl.Datetime, pl.Date):
-        return Times(values.dt.epoch("us"), True, "dates")
+        return Times(values.dt.epoch("us"), True, "calendar")
     if options.time_format:
-        return Times(_parse(values.cast(pl.String), [options.time_format])[0], True, "dates")
+        return Times(_parse(values.cast(pl.String), [options.time_format])[0], True, "calendar")
     values = values if values.dtype.is_numeric() else values.cast(pl.String)
     if is_mostly(as_numbers(sample_of(values)).is_not_null()):
         return _read_numbers(as_numbers(values), options)
@@ -167,7 +170,15 @@ def _read_dates(text: pl.Series, options: ReadOptions) -> Times:
         if fails[0] == fails[1] and (differs := first.ne_missing(second)).any():
             raise AmbiguousDate(row := differs.arg_true()[0], text[row])
         first = second if fails[0] else first
-    return Times(first, True, "dates")
+    if any("%y" in format for format in used):
+        other, _ = _parse(text, _with_clocks("%y-%m-%d", "%y/%m/%d"))
+        if not other.has_nulls() and 2 * np.ptp(other.to_numpy()) < np.ptp(
+            first.drop_nulls().to_numpy()
+        ):
+            raise SessgnnError(
+                f"Dates such as {text[0]!r} may have the year first. Set data.time_format."
+            )
+    return Times(first, True, "calendar")
 
 
 def _parse(text: pl.Series, formats: list[str]) -> tuple[pl.Series, list[str]]:

@@ -22,7 +22,7 @@ class Evaluator:
     exclude_seen: bool = False
 
     def examples(self, log: ClickLog, split: str, info: DatasetInfo) -> Examples:
-        examples = log.examples(split, info.item_ids)
+        examples = log.examples(split, info)
         if not self.exclude_seen:
             return examples
         return examples.select(torch.from_numpy(~log.describe(split)["repeat"].to_numpy()))

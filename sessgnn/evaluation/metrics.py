@@ -112,9 +112,11 @@ def _depth_of(part: Part) -> int:
 
 
 def _measure(name: str, part: Part, ranking: Ranking, info: DatasetInfo) -> float:
-    ranking = Ranking(ranking.ranks, ranking.target, ranking.top[:, : _depth_of(part)])
+    ranking = Ranking(
+        ranking.ranks.clone(), ranking.target.clone(), ranking.top[:, : _depth_of(part)].clone()
+    )
     is_class = isinstance(part.target, type)
     value = part.build(info=info)(ranking) if is_class else part.build(ranking, info=info)
     if torch.as_tensor(value).numel() != 1 or not math.isfinite(value):
-        raise SessgnnError(f"The metric {name} must give one finite number, not {value}.")
+        raise SessgnnError(f"The metric {name} must give one finite number.")
     return float(value)

@@ -63,6 +63,8 @@ class SampledSoftmaxLoss(SoftmaxLoss):
     def observe(self, popularity: Tensor) -> None:
         """Takes each item's clicks in training."""
         weight = popularity.double().clamp(min=1) ** self.power
+        if not popularity.is_meta and popularity.any():  # An item with no click is never drawn.
+            weight = weight[: int(popularity.nonzero()[-1]) + 1]
         count = min(self.negatives, weight.numel())
         # Inclusion probabilities proportional to weight, capped at 1.
         ranked = weight.sort(descending=True).values

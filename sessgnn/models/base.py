@@ -12,6 +12,8 @@ from torch_geometric.data import Data
 
 from sessgnn.compute import Encoding, junction
 from sessgnn.errors import SessgnnError
+from sessgnn.info import DatasetInfo
+from sessgnn.models.features import FeatureEncoder
 from sessgnn.models.filler import Filler
 from sessgnn.models.initialization import active_construction, constructing, draw_empty_weights
 from sessgnn.models.scoring import EncodingScorer, Scorer
@@ -39,6 +41,12 @@ class Model(Module, ABC):
         """The part that takes gradient steps, if any."""
         return None
 
+    def observe_more(self, sessions: Data, info: DatasetInfo) -> None:
+        """In the place of ``observe``, for an update that has only the new sessions. The model
+        holds its earlier state, and ``info`` counts all clicks."""
+        if type(self).observe is not Model.observe:
+            raise NotImplementedError
+
 
 class SessionModel(Model):
     """A neural model that only encodes. Losses, ranking and saving are shared by all of them."""
@@ -58,10 +66,19 @@ class SessionModel(Model):
     takes_samples: bool = False
     """Whether, given a graph with ``candidates``, it encodes only those items."""
 
+    takes_features: bool = False
+    """Whether it uses a ``feature_encoder``, which it gets if the data has features."""
+
+    feature_encoder: FeatureEncoder | None
+
     filler: Filler | None = None
     """Asks for filler sessions, which speed up bf16 on a CPU. A subclass does not inherit it."""
 
     _unset: Sequence[str] = ()
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.feature_encoder = None
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)

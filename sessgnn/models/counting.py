@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.nn import Module
 from torch_geometric.data import Data
 
+from sessgnn.info import DatasetInfo
 from sessgnn.models.base import Model
 from sessgnn.models.scoring import BatchScores, Scorer, sparse_entries
 from sessgnn.transforms import History
@@ -30,6 +31,11 @@ class CountingModel(Model):
 
     def observe(self, sessions: Data) -> None:
         self.popularity = sessions.clicks.bincount(minlength=self.num_items)
+
+    def observe_more(self, sessions: Data, info: DatasetInfo) -> None:
+        if type(self).observe is not CountingModel.observe:
+            raise NotImplementedError
+        self.popularity = info.popularity.clone()
 
     @abstractmethod
     def forward(self, sessions: Data) -> csr_array:

@@ -2,6 +2,7 @@ from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from typing import Self
 
 import torch
 import torch.nn.functional as F
@@ -40,7 +41,7 @@ class EmbeddingModel(SessionModel):
         normalize_inputs: Normalise embeddings on the way in too.
     """
 
-    takes_samples = True
+    takes_samples = takes_features = True
 
     def __init__(
         self,
@@ -60,6 +61,7 @@ class EmbeddingModel(SessionModel):
         self.scale = scale
         self.normalize_inputs = normalize_inputs
         self.item_embedding = Parameter(torch.empty(num_items, dim))
+        self._encoded_items: tuple[list[tuple[int, int]], Tensor] | None = None
 
     @abstractmethod
     def encode(self, x: Tensor, graph: Data) -> Tensor | tuple[Tensor, Interaction]:
@@ -67,20 +69,44 @@ class EmbeddingModel(SessionModel):
         the ``Encoding.interaction``, if there is one."""
 
     def forward(self, graph: Data) -> Encoding:
-        table: Tensor = self.item_embedding
-        if graph.candidates is not None:
-            table = F.embedding(graph.candidates, table, sparse=True)
+        table = self._catalogue() if graph.candidates is None else self.embed(graph.candidates)
         encoder = partial(self._encode_with, *split_table(table))
         return replace(encoder(graph), encoder=encoder)
+
+    def embed(self, items: Tensor, sparse: bool = True) -> Tensor:
+        """Those items' vectors, with their features."""
+        vectors = F.embedding(items, self.item_embedding, sparse=sparse)
+        features = self.feature_encoder
+        return features(vectors, items) if features and features.has_item_features else vectors
+
+    def _catalogue(self) -> Tensor:
+        features, table = self.feature_encoder, self.item_embedding
+        if features is None or not features.has_item_features:
+            return table
+        if self.training:  # An item with no click would be a negative in every step.
+            return features(table[: features.num_clicked], slice(features.num_clicked))
+        if torch.is_grad_enabled():
+            return features(table, slice(None))
+        versions = [(p.data_ptr(), p._version) for p in (table, *features.parameters())]
+        if self._encoded_items is None or self._encoded_items[0] != versions:
+            self._encoded_items = versions, features(table, slice(None))
+        return self._encoded_items[1]
+
+    def train(self, mode: bool = True) -> Self:
+        if mode:  # A fused optimiser's step does not count as a version.
+            self._encoded_items = None
+        return super().train(mode)
 
     def _encode_with(self, table: Tensor, items: Tensor, graph: Data) -> Encoding:
         if graph.x is None or "click_count" not in graph:
             raise SessgnnError("The model's transform must give a graph with x and click_count.")
-        size = graph.click_count.size(0)
+        size, real = graph.click_count.size(0), graph
         graph = round_up(graph, self.filler)
         x = F.embedding(candidate_index(graph, graph.x), table, sparse=True)
         if self.normalize_inputs:
             x = normalize(x, self.similarity)
+        if self.feature_encoder is not None:
+            x = self.feature_encoder.add_clicks(x, real)
         # Cast once, not in each layer that reads it.
         encoded = self.encode(self.drop(x).to(product_dtype(x)), graph)
         session, interaction = encoded if isinstance(encoded, tuple) else (encoded, None)

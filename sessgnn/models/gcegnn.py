@@ -1,7 +1,6 @@
 from typing import Annotated
 
 import torch
-import torch.nn.functional as F
 from pydantic import Field
 from torch import Tensor
 from torch_geometric.data import Data
@@ -71,7 +70,7 @@ class GCEGNN(EmbeddingModel):
     def encode(self, x: Tensor, graph: Data) -> Tensor:
         count, width = graph.click_count, self.neighbour.size(1)
         items = self.neighbour[graph.x].flatten()
-        neighbours = F.embedding(items, self.item_embedding, sparse=graph.candidates is not None)
+        neighbours = self.embed(items, sparse=graph.candidates is not None)
         neighbours = normalize(neighbours.to(x.dtype), self.similarity)
         source = torch.arange(items.numel(), device=items.device)
         context = mean_of(x.index_select(0, graph.click_index), count).index_select(0, graph.batch)

@@ -14,6 +14,7 @@ from sessgnn.models import baselines, sequences, session_knn, srgnn
 from sessgnn.models.base import Model, SessionModel
 from sessgnn.models.blend import Blend
 from sessgnn.models.counting import CountingModel
+from sessgnn.models.features import FeatureEncoder
 from sessgnn.models.fgnn import FGNN
 from sessgnn.models.gcegnn import GCEGNN
 from sessgnn.models.lessr import LESSR
@@ -22,7 +23,7 @@ from sessgnn.models.sgnn_hn import SGNNHN
 from sessgnn.models.state import Tensors, restore
 from sessgnn.models.two_view import COTREC, DHCN
 from sessgnn.options import build
-from sessgnn.parts import Part, code_digest, import_target, name_of, targets_in
+from sessgnn.parts import TARGET, Part, code_digest, import_target, name_of, targets_in
 
 ENTRY_POINTS = "sessgnn.models"
 
@@ -52,7 +53,7 @@ MODELS: dict[str, type[Model]] = {
 }
 HEADS = {"repeat": WithRepeatHead}
 
-ADD_ONS = ("transform", "head", "blend")
+ADD_ONS = ("features", "transform", "head", "blend")
 """Config groups that any neural model takes, and that are saved among its arguments."""
 
 _MIX_OPTIONS = ("weight", "floor", "count_weight")
@@ -89,6 +90,8 @@ def model_part(node: Any, group: str = "model") -> Part:
 def add_on_part(node: Any, group: str) -> Part:
     if group == "blend":
         return model_part(node, group)
+    if group == "features" and TARGET not in node:
+        return Part.of({"name": "sum", **node}, group, {"sum": FeatureEncoder})
     return Part.of(node, group, HEADS if group == "head" else None)
 
 
@@ -104,14 +107,23 @@ def check_model_options(config: Mapping[str, Any]) -> None:
     part, add_ons = _parts(config)
     part.check("num_items", "info")
     for add_on in add_ons.values():
-        add_on.without(*_MIX_OPTIONS)[0].check("num_items", "info", "encoder")
+        add_on.without(*_MIX_OPTIONS)[0].check("num_items", "info", "encoder", "dim")
 
 
 def build_model(config: Mapping[str, Any], info: DatasetInfo) -> Model:
     """Builds the model that ``config`` names, with the other entries as its arguments. The entries
-    ``transform``, ``head`` and ``blend`` name and configure those parts in the same way."""
+    ``features``, ``transform``, ``head`` and ``blend`` configure those parts in the same way."""
     (part, add_ons), context = _parts(config), {"num_items": info.num_items, "info": info}
     model = _expect(Model, part.build(**context), "model", "a sessgnn.models.Model")
+    features = add_ons.pop("features", None) or add_on_part({}, "features")
+    if isinstance(model, SessionModel) and (info.item_features or info.click_features):
+        if model.takes_features:
+            model.feature_encoder = features.build(**context, dim=model.dim)
+        elif "info" not in part.signature.own:
+            raise SessgnnError(
+                f"{name_of(config)} would ignore the data's features. Make it an EmbeddingModel, "
+                "or read them from an argument `info`."
+            )
     if add_ons and not isinstance(model, SessionModel):
         raise SessgnnError(
             f"{name_of(config)} is not neural, so it takes no '{next(iter(add_ons))}'."

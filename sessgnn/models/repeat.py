@@ -4,6 +4,7 @@ import torch
 from torch_geometric.data import Data
 
 from sessgnn.compute import Bonus, Encoding, candidate_index
+from sessgnn.info import DatasetInfo
 from sessgnn.models.base import Length, SessionModel, Width
 from sessgnn.nn import RepeatHead
 from sessgnn.transforms import History
@@ -30,6 +31,9 @@ class WithRepeatHead(SessionModel):
 
     def observe(self, sessions: Data) -> None:
         self.encoder.observe(sessions)
+
+    def observe_more(self, sessions: Data, info: DatasetInfo) -> None:
+        self.encoder.observe_more(sessions, info)
 
     def forward(self, graph: Data) -> Encoding:
         encoding = self.encoder(graph)

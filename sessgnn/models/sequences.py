@@ -118,7 +118,8 @@ class FPMC(EmbeddingModel):
     for Next-Basket Recommendation" <https://doi.org/10.1145/1772690.1772773>`_, WWW 2010.
 
     Departures: visits are anonymous, so there is no user term, which leaves a factorised table of
-    transitions from the last click; softmax cross-entropy, and not BPR.
+    transitions from the last click; softmax cross-entropy, and not BPR; with features, the last
+    click's vector is added to its factors.
     """
 
     filler = "one"
@@ -130,4 +131,8 @@ class FPMC(EmbeddingModel):
 
     def encode(self, x: Tensor, graph: Data) -> Tensor:
         last = last_of(graph.x, graph.click_count)
-        return F.embedding(last, self.last_embedding, sparse=graph.candidates is not None)
+        own = F.embedding(last, self.last_embedding, sparse=graph.candidates is not None)
+        if (features := self.feature_encoder) is None:
+            return own
+        own = own * ~features.are_new(last) if features.has_item_features else own
+        return own + last_of(x, graph.click_count)

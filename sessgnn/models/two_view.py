@@ -2,7 +2,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
 from itertools import accumulate, islice
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 import torch
 import torch.nn.functional as F
@@ -21,6 +21,7 @@ from sessgnn.compute import (
     widen,
 )
 from sessgnn.models.base import Depth, Length, Scale, SessionModel, Width
+from sessgnn.models.features import FeatureEncoder
 from sessgnn.models.filler import round_up
 from sessgnn.models.item_views import HypergraphLayer, ItemLayer, ItemView, TransitionLayer
 from sessgnn.nn import SessionGraphConv, SoftAttentionReadout
@@ -52,6 +53,7 @@ class TwoViewModel(SessionModel):
     """
 
     view_names = ("session",)
+    takes_features = True
     default_layer: ClassVar[ItemLayer]
     session_view_has_weights: ClassVar[bool]
     propagated_items: Tensor
@@ -109,8 +111,10 @@ class TwoViewModel(SessionModel):
             embedding, propagated = self._propagate_sample(graph.candidates)
         else:
             # Passes over the catalogue cost only their memory traffic, which bf16 halves.
-            embedding = junction(self.item_embedding.to(product_dtype(self.item_embedding)))
-            propagated = self._propagate_items(embedding)
+            embedding, propagated = self._propagate_catalogue(product_dtype(self.item_embedding))
+            if self._has_item_features:  # An item with no click would be a negative in every step.
+                clicked = slice(cast(FeatureEncoder, self.feature_encoder).num_clicked)
+                embedding, propagated = junction(embedding[clicked]), propagated[clicked]
         table, items = split_table(propagated)
 
         def session_view(item_view: Encoding) -> Encoding:
@@ -142,8 +146,33 @@ class TwoViewModel(SessionModel):
         """Reads the clicks from ``table``, to score against ``items``."""
         padded = round_up(graph, self.filler)
         clicks = widen(F.embedding(candidate_index(graph, padded.x), table, sparse=True))
+        if self.feature_encoder is not None:
+            clicks = self.feature_encoder.add_clicks(clicks, graph)
         session = self.readout(clicks, padded.click_count)[: len(graph.click_count)]
         return Encoding(session, items, self.similarity, self.scale, **fields)
+
+    @property
+    def _has_item_features(self) -> bool:
+        return self.feature_encoder is not None and self.feature_encoder.has_item_features
+
+    def _with_features(self, x: Tensor, items: Tensor | slice) -> tuple[Tensor, Tensor | None]:
+        """The ids' vectors ``x`` with their features' added, and those alone."""
+        if not self._has_item_features:
+            return x, None
+        alone = cast(FeatureEncoder, self.feature_encoder).of_items(items)
+        return x + alone, alone
+
+    def _new_alone(self, propagated: Tensor, alone: Tensor | None, items: Tensor | slice) -> Tensor:
+        """A new item has neither an id vector nor neighbours."""
+        if alone is None or self.feature_encoder is None:
+            return propagated
+        new = (alone + self.feature_encoder.new_item).to(propagated.dtype)
+        return torch.where(self.feature_encoder.are_new(items), new, propagated)
+
+    def _propagate_catalogue(self, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
+        embedding, alone = self._with_features(self.item_embedding, slice(None))
+        embedding = junction(embedding.to(dtype))
+        return embedding, self._new_alone(self._propagate_items(embedding), alone, slice(None))
 
     def _propagate_items(self, embedding: Tensor) -> Tensor:
         return self._layer_mean(embedding, self.item_view.convs, self.item_view.step)
@@ -152,13 +181,15 @@ class TwoViewModel(SessionModel):
         """The embeddings of ``items``, and their vectors from a sample of their neighbourhood."""
         table, view = self.item_embedding, self.item_view
         nodes, layers = view.neighbourhood(table, items, self.fanout)
-        x = F.embedding(nodes, table, sparse=True).to(product_dtype(table))
-        embedding = junction(x.index_select(0, torch.searchsorted(nodes, items)))
+        x, alone = self._with_features(F.embedding(nodes, table, sparse=True), nodes)
+        x, own = x.to(product_dtype(table)), torch.searchsorted(nodes, items)
+        embedding = junction(x.index_select(0, own))
         outputs = []
         for conv, (hops, given) in zip(view.convs, layers, strict=True):
             x = conv(x, hops)
             outputs.append(x.index_select(0, torch.searchsorted(given, items)))
-        return embedding, self._mean(embedding, outputs)
+        alone = None if alone is None else alone.index_select(0, own)
+        return embedding, self._new_alone(self._mean(embedding, outputs), alone, items)
 
     def _layer_mean(
         self, first: Tensor, convs: ModuleList, step: Callable[[Tensor, Module], Tensor]
@@ -175,7 +206,11 @@ class TwoViewModel(SessionModel):
         """Propagates again, in full precision, only if training has run since."""
         if self._stale:
             with torch.no_grad(), torch.autocast(self.item_embedding.device.type, enabled=False):
-                self.propagated_items = self._propagate_items(self.item_embedding)
+                was_training = self.training  # Saving can come in mid-training.
+                self.propagated_items = self.eval()._propagate_catalogue(self.item_embedding.dtype)[
+                    1
+                ]
+                self.train(was_training)
             self._stale = False
 
 

@@ -13,11 +13,11 @@ from sessgnn.data.id_lists import ids_in_frame, is_frame
 from sessgnn.errors import SessgnnError
 from sessgnn.evaluation import without
 from sessgnn.models import BatchScores
+from sessgnn.recommender.queries import Ids, Query
 
-Ids = Iterable[str | int]
 Filter = Ids | Iterable[Ids | None] | Any
 """Ids; a list of them for each session; or a pandas or polars frame with an item column."""
-Encoder = Callable[[Ids], tuple[list[int], list[str]]]
+Encoder = Callable[[Ids], Query]
 Pairs = tuple[Tensor, Tensor]
 
 
@@ -87,11 +87,11 @@ def _coded(
     is_for_each = isinstance(given, list) and any(map(_is_list, islice(given, 1)))
     lists: Any = given if is_for_each else [given]
     coded = [None if ids is None else encode(ids) for ids in lists]
-    unknown = [item for found in coded if found for item in found[1][:1]]
-    if unknown and not any(found and found[0] for found in coded):
+    unknown = [item for found in coded if found for item in found.unknown[:1]]
+    if unknown and not any(found and found.clicks for found in coded):
         # The same text each time, so that a server logs it once.
         warnings.warn(f"None of the ids in `{name}` is in the model's catalogue.", stacklevel=4)
-    codes = [None if found is None else found[0] for found in coded]
+    codes = [None if found is None else found.clicks for found in coded]
     return (None, codes) if is_for_each else (codes[0], [])
 
 

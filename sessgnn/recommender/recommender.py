@@ -1,6 +1,6 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import islice
 from numbers import Integral
 from pathlib import Path
 from typing import Any, TypeVar
@@ -17,13 +17,14 @@ from sessgnn.evaluation import MISS, Evaluator, Ranking, top_items, without
 from sessgnn.info import DatasetInfo
 from sessgnn.models import Model
 from sessgnn.parts import name_of
-from sessgnn.recommender.filters import Filter, Filters, Ids, Own
+from sessgnn.recommender.filters import Filter, Filters, Own
+from sessgnn.recommender.queries import Ids, Query, QueryReader, as_data
 from sessgnn.recommender.storage import TrainedModel
-from sessgnn.transforms import SessionData
 
 T = TypeVar("T")
 Listed = tuple[list[str], list[float]]
 _BATCH_SIZE = 256
+_ANY = Query([0])
 
 
 @dataclass(frozen=True)
@@ -60,8 +61,9 @@ class Recommender:
         self.metrics: dict[str, Any] = {}
         self.scorer = trained.model.scorer()
         # Now, so that the first call is not slow and nothing is kept from inside inference mode.
-        self.scorer(_as_data([[0]]))
+        self.scorer(as_data([_ANY]))
         self.catalogue = Catalogue(trained.info.item_ids)
+        self._reader = QueryReader(trained.info, self.catalogue)
 
     @classmethod
     def load(
@@ -107,6 +109,8 @@ class Recommender:
         exclude: Filter = (),
         allowed: Filter = None,
         exclude_seen: bool = False,
+        events: Any = None,
+        times: Any = None,
     ) -> Recommendation:
         """The ``k`` likeliest next items, or fewer if the filters leave fewer.
 
@@ -116,10 +120,16 @@ class Recommender:
             exclude: Items never to list: ids, or a frame with an item column.
             allowed: If given, the only items to list.
             exclude_seen: Never list an item of the session, however long ago it was clicked.
+            events: Each click's event type, for a model that was trained with those.
+            times: Each click's time, likewise: datetimes, seconds, or as in a log.
         """
-        return self.recommend_batch(
-            [session], k, exclude=exclude, allowed=allowed, exclude_seen=exclude_seen
-        )[0]
+        filters: dict[str, Any] = {
+            "exclude": exclude,
+            "allowed": allowed,
+            "exclude_seen": exclude_seen,
+        }
+        events, times = (None if values is None else [values] for values in (events, times))
+        return self.recommend_batch([session], k, **filters, events=events, times=times)[0]
 
     def recommend_batch(
         self,
@@ -129,34 +139,53 @@ class Recommender:
         exclude: Filter = (),
         allowed: Filter = None,
         exclude_seen: bool = False,
+        events: Any = None,
+        times: Any = None,
     ) -> list[Recommendation]:
         """As :meth:`recommend` for each session, and far faster than one call for each. A filter
-        may be a list of lists, one for each session, in which None filters nothing."""
-        if not isinstance(k, Integral) or k < 1:
-            raise SessgnnError(f"k must be a whole number of at least 1, not {k!r}.")
-        filters = Filters(exclude, allowed, self._encode, len(self.catalogue))
+        may be a list of lists, one for each session, in which None filters nothing; ``events``
+        and ``times`` must be."""
+        k = _checked(k)
+        filters = Filters(exclude, allowed, self._reader.read, len(self.catalogue))
         answers = []
-        for batch in _batches(filters.with_own(map(self._encode, sessions))):
-            warm = [(codes, own) for (codes, _), own in batch if codes]
-            cold = [own for (codes, _), own in batch if not codes]
+        for batch in _batches(filters.with_own(self._reader.read_all(sessions, events, times))):
+            warm = [(query, own) for query, own in batch if query.clicks]
+            cold = [own for query, own in batch if not query.clicks]
             ranked = iter(self._rank(warm, k, filters, exclude_seen) if warm else [])
             popular = iter(self._most_popular(cold, k, filters) if cold else [])
-            for (codes, unknown), _ in batch:
-                items, scores = next(ranked if codes else popular)
-                answers.append(Recommendation(items, scores, unknown, fallback=not codes))
+            for query, _ in batch:
+                items, scores = next(ranked if query.clicks else popular)
+                answers.append(Recommendation(items, scores, query.unknown, not query.clicks))
         return answers
+
+    def similar_items(self, item: str | int, k: int = 20) -> Recommendation:
+        """The ``k`` other items whose vectors are nearest, with their cosines as scores. For an
+        unknown item, the most popular ones."""
+        vectors, (query, k) = self._vectors([_ANY]).items, (self._reader.read([item]), _checked(k))
+        if not query.clicks:
+            return self.recommend([item], k)
+        cosines = vectors @ vectors[query.clicks[0]]
+        cosines /= (norms := vectors.norm(dim=1).clamp(min=1e-12)) * norms[query.clicks[0]]
+        cosines[query.clicks[0]] = -torch.inf
+        ((items, scores),) = self._as_ids(*cosines.unsqueeze(0).topk(min(k, len(cosines))))
+        return Recommendation(items, scores, [], False)
 
     def item_vectors(self) -> np.ndarray:
         """``[items, dim]`` Their dot product with a session's vector is the score, before what a
         head, a blend or target attention adds."""
-        return self._vectors([[0]]).items.cpu().numpy().copy()
+        return self._vectors([_ANY]).items.cpu().numpy().copy()
 
-    def session_vectors(self, sessions: Iterable[Ids]) -> np.ndarray:
+    def session_vectors(
+        self, sessions: Iterable[Ids], *, events: Any = None, times: Any = None
+    ) -> np.ndarray:
         """``[sessions, dim]`` All zeros for a session with no known click."""
-        parts = [self._vectors([[0]]).items[:0].cpu()]
-        for batch in _batches(map(self._encode, sessions)):
-            vectors = self._vectors([codes or [0] for codes, _ in batch]).queries().detach().cpu()
-            parts.append(vectors * torch.tensor([[bool(codes)] for codes, _ in batch]))
+        parts = [self._vectors([_ANY]).items[:0].cpu()]
+        for batch in _batches(self._reader.read_all(sessions, events, times)):
+            parts.append(parts[0].new_zeros(len(batch), parts[0].size(1)))
+            if rows := [row for row, query in enumerate(batch) if query.clicks]:
+                parts[-1][rows] = (
+                    self._vectors([batch[row] for row in rows]).queries().detach().cpu()
+                )
         return torch.cat(parts).numpy()
 
     def evaluate(self, log: ClickLog, batch_size: int = 512) -> dict[str, float]:
@@ -165,44 +194,24 @@ class Recommender:
         return evaluator.metrics(self.rank(log, evaluator), self.info)
 
     def rank(self, log: ClickLog, evaluator: Evaluator) -> Ranking:
-        item_ids = self.info.item_ids
-        others = set(log.clicks["item"].unique()).difference(item_ids)
-        found = {item: self.catalogue.index_of(item) for item in others}
-        log = log.with_ids({item: item_ids[at] for item, at in found.items() if at is not None})
+        log = log.spelled_as(self.catalogue)
         ranking = evaluator.rank(self.scorer, evaluator.examples(log, "test", self.info), self.info)
         if len(ranking.ranks) and (ranking.ranks == MISS).all():
             raise SessgnnError("The model knows none of the test targets: is this the right data?")
         return ranking
 
-    def _vectors(self, sessions: list[list[int]]) -> Encoding:
-        encoding = self.scorer.encode(_as_data(sessions))
+    def _vectors(self, sessions: list[Query]) -> Encoding:
+        encoding = self.scorer.encode(as_data(sessions))
         if encoding is None:
             name = name_of(self.trained.config)
             raise SessgnnError(f"{name} is not neural, so it has no vectors.")
         return encoding
 
-    def _encode(self, ids: Ids) -> tuple[list[int], list[str]]:
-        """The codes of the known ids, and the distinct unknown ones."""
-        if isinstance(ids, str | bytes) or not isinstance(ids, Iterable):
-            raise SessgnnError(f"Expected a list of ids. For just one, pass [{ids!r}].")
-        codes: list[int] = []
-        unknown: dict[str, None] = {}
-        item: Any
-        for item in ids:
-            is_whole = isinstance(item, float) and item.is_integer() and abs(item) < 2**53
-            if not is_whole and not isinstance(item, str | Integral):
-                raise SessgnnError(f"An item id is text or a whole number, not {item!r}.")
-            if (code := self.catalogue.index_of(str(item))) is None:
-                unknown[str(item)] = None
-            else:
-                codes.append(code)
-        return codes, list(unknown)
-
     @torch.inference_mode()
     def _rank(
-        self, sessions: list[tuple[list[int], Own]], k: int, filters: Filters, exclude_seen: bool
+        self, sessions: list[tuple[Query, Own]], k: int, filters: Filters, exclude_seen: bool
     ) -> list[Listed]:
-        data = _as_data([codes for codes, _ in sessions])
+        data = as_data([query for query, _ in sessions])
         seen = (torch.repeat_interleave(data.length), data.clicks) if exclude_seen else None
         scores = filters.applied(without(self.scorer(data), seen), [own for _, own in sessions])
         shape = (len(sessions), len(self.catalogue))
@@ -223,12 +232,13 @@ class Recommender:
         ]
 
 
+def _checked(k: int) -> int:
+    if not isinstance(k, Integral) or k < 1:
+        raise SessgnnError(f"k must be a whole number of at least 1, not {k!r}.")
+    return k
+
+
 def _batches(values: Iterable[T]) -> Iterator[list[T]]:
     rest = iter(values)
     while batch := list(islice(rest, _BATCH_SIZE)):
         yield batch
-
-
-def _as_data(sessions: list[list[int]]) -> SessionData:
-    clicks = torch.tensor(list(chain.from_iterable(sessions)))
-    return SessionData(clicks=clicks, length=torch.tensor(list(map(len, sessions))))

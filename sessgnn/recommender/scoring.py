@@ -33,6 +33,39 @@ class ScoringSettings:
 def unmet_sessions(source: DataSource, trained: TrainedModel) -> ClickLog:
     """A log whose test is all of a user's log but the sessions that the model has met, where it
     can tell those. Else it is the source's own test, and the report says so."""
+    if not isinstance(source, LogFile):
+        return _unmet(source, trained)
+    if trained.openings is not None and source.event_names != trained.events:
+        if source.events:  # Other rows would make other sessions, which it could not tell.
+            had = f"[{','.join(trained.events)}]" if trained.events else "null"
+            raise SessgnnError(
+                f"The model was trained with data.events={had}, so it is scored with that too. To "
+                "score only some events, set data.target_events."
+            )
+        source = replace(source, events=list(trained.events or ()))
+    # The model has its items' features, and says what it needs of the clicks.
+    clicks: Any = list(trained.info.click_features)
+    source = replace(source, items_path=None, item_features=None, click_features=clicks)
+    if source.target_events is None and trained.info.target_events:
+        log = _unmet(replace(source, target_events="all"), trained)
+        if "event" not in log.clicks.columns:
+            return log
+        targets = trained.info.target_events
+        log.report.notes.append(
+            f"Targets: events {' and '.join(map(repr, targets))}, as in training"
+        )
+        return log.with_side(log.side, targets)
+    return _unmet(source, trained)
+
+
+def _unmet(source: DataSource, trained: TrainedModel) -> ClickLog:
+    log = _without_known(source, trained)
+    if trained.openings is not None and trained.trained_on["fingerprint"] != log.fingerprint:
+        log.refuse_repeats(trained.openings)
+    return log
+
+
+def _without_known(source: DataSource, trained: TrainedModel) -> ClickLog:
     known, catalogue = trained.known, trained.info.item_ids
     is_own = isinstance(source, LogFile) and source.is_cut and source.procedure == "strict"
     if known is not None and isinstance(source, LogFile) and is_own:

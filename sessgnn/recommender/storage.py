@@ -13,7 +13,7 @@ import safetensors.torch
 import torch
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
-from sessgnn.data.known_sessions import KnownSessions
+from sessgnn.data.known_sessions import KnownSessions, Openings
 from sessgnn.errors import SessgnnError
 from sessgnn.files import staged, write_json
 from sessgnn.info import DatasetInfo
@@ -28,6 +28,8 @@ FORMAT_VERSION = 2
 
 _MANIFEST, _ITEMS, _WEIGHTS = "model.json", "items.json", "weights.safetensors"
 _POPULARITY, _FEATURE, _KNOWN = "_popularity", "_item_features/", "_known_sessions"
+_OPENINGS = "_session_openings"
+_OF_INFO = ("event_types", "feature_values", "click_features", "target_events", "period")
 
 
 class _Versioned(BaseModel):
@@ -38,7 +40,11 @@ class _Manifest(_Versioned):
     model: dict[str, Any]
     code: dict[str, str] = {}
     trained_on: dict[str, str]
+    events: list[str] | None = None
     event_types: tuple[str, ...] = ()
+    feature_values: dict[str, list[str] | list[float]] = {}
+    click_features: tuple[str, ...] = ()
+    target_events: tuple[str, ...] = ()
     period: tuple[datetime, datetime] | None = None
     sha256: dict[str, str]
 
@@ -53,6 +59,8 @@ class TrainedModel:
         info: Of its training data.
         trained_on: The ``name`` and ``fingerprint`` of that data.
         known: Tells the sessions that it trained or validated on, if they had times.
+        openings: Of those sessions.
+        events: The event types that its log was filtered to, if it was.
     """
 
     model: Model
@@ -60,6 +68,8 @@ class TrainedModel:
     info: DatasetInfo
     trained_on: dict[str, str]
     known: KnownSessions | None = None
+    openings: Openings | None = None
+    events: list[str] | None = None
 
     def save(self, folder: Path) -> None:
         if folder.exists() and (folder.is_file() or any(folder.iterdir())):
@@ -71,6 +81,8 @@ class TrainedModel:
         tensors = {**state_of(self.model), _POPULARITY: info.popularity, **features}
         if self.known is not None:
             tensors[_KNOWN] = torch.from_numpy(self.known.hashes)
+        if self.openings is not None:
+            tensors[_OPENINGS] = torch.from_numpy(self.openings.hashes)
         contents = {
             _ITEMS: json.dumps(info.item_ids).encode(),
             _WEIGHTS: safetensors.torch.save(to_dense_parts(tensors)),
@@ -80,8 +92,8 @@ class TrainedModel:
             model=self.config,
             code=code_digests(self.config),
             trained_on=self.trained_on,
-            event_types=info.event_types,
-            period=info.period,
+            events=self.events,
+            **{field: getattr(info, field) for field in _OF_INFO},
             sha256={name: hashlib.sha256(data).hexdigest() for name, data in contents.items()},
         )
         with staged(folder) as draft:
@@ -93,20 +105,20 @@ class TrainedModel:
     def load(cls, folder: Path, trusted: Collection[str] = ()) -> "TrainedModel":
         manifest = _read_manifest(folder)
         try:
-            config = manifest.model
-            config = model_of_format_1(config) if manifest.format_version == 1 else config
+            config = saved_config(folder)
             refuse_untrusted(targets_in(config), trusted)
             item_ids = TypeAdapter(list[str]).validate_json(_read_checked(folder, _ITEMS, manifest))
             state = from_dense_parts(
                 safetensors.torch.load(_read_checked(folder, _WEIGHTS, manifest))
             )
-            names = [key.removeprefix(_FEATURE) for key in state if key.startswith(_FEATURE)]
+            stored = [key.removeprefix(_FEATURE) for key in state if key.startswith(_FEATURE)]
+            names = dict.fromkeys([*manifest.feature_values, *stored])  # In the encoder's order.
             features = {name: state.pop(_FEATURE + name) for name in names}
             popularity = state.pop(_POPULARITY)
-            info = DatasetInfo(
-                item_ids, popularity, features, manifest.event_types, manifest.period
-            )
+            rest = {field: getattr(manifest, field) for field in _OF_INFO}
+            info = DatasetInfo(item_ids, popularity, features, **rest)
             known = KnownSessions(state.pop(_KNOWN).numpy()) if _KNOWN in state else None
+            openings = Openings(state.pop(_OPENINGS).numpy()) if _OPENINGS in state else None
             model = load_model(config, info, state)
         except (
             SessgnnError,
@@ -125,7 +137,13 @@ class TrainedModel:
                     "arguments and weights, but runs today's code.",
                     stacklevel=3,
                 )
-        return cls(model, config, info, manifest.trained_on, known)
+        return cls(model, config, info, manifest.trained_on, known, openings, manifest.events)
+
+
+def saved_config(folder: Path) -> dict[str, Any]:
+    """The model's ``name`` or ``_target_`` and its arguments. Nothing is imported."""
+    manifest = _read_manifest(folder)
+    return model_of_format_1(manifest.model) if manifest.format_version == 1 else manifest.model
 
 
 def _read_manifest(folder: Path) -> _Manifest:

@@ -52,7 +52,7 @@ def model_names(rows: Sequence[Row], without: str = "") -> list[str]:
         rows,
         lambda row: "" if without == "model" else _model(row),
         lambda row: row.dataset,
-        lambda key: key != without and not _is_of_data(key),
+        lambda key: key != without,
     )
 
 
@@ -87,6 +87,8 @@ def _told_apart(
 
 
 def _is_of_data(key: str) -> bool:
+    if key in ("data.items_path", "data.item_features", "data.click_features"):
+        return False
     return key.partition(".")[0] in ("data", "fingerprint") or key == "protocol.exclude_seen"
 
 

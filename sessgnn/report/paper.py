@@ -8,7 +8,7 @@ from sessgnn.gains import is_lower_better, is_share
 from sessgnn.report.comparisons import Comparison, compare, references
 from sessgnn.report.loading import Run
 from sessgnn.report.names import dataset_names, model_names
-from sessgnn.report.results import BREAKDOWNS, Result, results_of
+from sessgnn.report.results import Result, results_of, subject_of
 from sessgnn.report.rows import Row
 from sessgnn.report.tables import Column, Table, metric_columns, run_notes, units
 from sessgnn.significance import holm
@@ -29,6 +29,11 @@ def paper_table(
     lines, datasets = list(dict.fromkeys(name_of.values())), dataset_names(finished)
     results = results_of(finished, split, metrics, by)
     bases = references(results, against) if against else None
+    if bases is not None:  # A row's number names its model on every dataset.
+        named = {name_of[results[index].row.number] for index in bases.values()}
+        bases = {
+            r.panel: i for i, r in enumerate(results) if name_of[r.row.number] in named
+        } | bases
     panels: dict[tuple[str, str], dict[int, int]] = defaultdict(dict)
     for index, result in enumerate(results):
         panels[result.panel][lines.index(name_of[result.row.number])] = index
@@ -38,7 +43,7 @@ def paper_table(
     for panel, index_of in panels.items():
         heading = datasets[panel[0]]
         if by is not None:
-            heading += f", {panel[1] if by == 'repeat' else f'{BREAKDOWNS[by][0]} {panel[1]}'}"
+            heading += f", {panel[1] if by == 'repeat' else f'{subject_of(by)} {panel[1]}'}"
         cells = [
             results[index_of[line]] if line in index_of else None for line in range(len(lines))
         ]
@@ -64,6 +69,9 @@ def paper_table(
     caption += " Gain is that of the best " + (
         "over the second." if bases is None else f"other model over {base_names}."
     )
+    if len({(row.dataset, row.settings.get("protocol.name")) for row in finished}) > len(datasets):
+        held = {name_of[r.number]: None for r in finished if r.settings["protocol.valid_fraction"]}
+        caption += f" {', '.join(held)} trained without the validation sessions, and the rest with."
     return Table(caption, columns, run_notes(rows, runs, split))
 
 

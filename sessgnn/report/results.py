@@ -10,13 +10,15 @@ from sessgnn.errors import SessgnnError
 from sessgnn.gains import RANK_KINDS, gains, is_of_kind
 from sessgnn.report.rows import Row
 
-BREAKDOWNS = {
+BREAKDOWNS: dict[str, tuple[str, dict[str, int]]] = {
     "length": ("length", {"1-5": 1, "6+": 6}),
     "length-fine": ("length", {"1": 1, "2-5": 2, "6-10": 6, "11+": 11}),
     "repeat": ("repeat", {"new": 0, "repeat": 1}),
     "popularity": ("popularity", {"unseen": 0, "1-9": 1, "10-99": 10, "100+": 100}),
+    "item": ("popularity", {"new": 0, "known": 1}),
+    "event": ("event", {}),
 }
-"""By name: a column of the ranks file, and each group's least value."""
+"""By name: a column of the ranks file, and each group's least value; with none, a group a value."""
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,10 @@ class Result:
         return float(values.std(ddof=1)) if len(values) > 1 and self.is_seeded else None
 
 
+def subject_of(by: str) -> str:
+    return by.removesuffix("-fine")
+
+
 def results_of(
     rows: Sequence[Row], split: str, metrics: Sequence[str], by: str | None = None
 ) -> list[Result]:
@@ -105,8 +111,15 @@ def _groups(row: Row, split: str, metrics: Sequence[str], by: str) -> Iterator[R
     if (whole := Outcomes.of(row, split)) is None:
         return
     source, groups = BREAKDOWNS[by]
-    group = np.digitize(whole.examples[source].cast(pl.Int64), list(groups.values())) - 1
+    if source not in whole.examples.columns:
+        raise SessgnnError(f"--by {by}: the log of row {row.number} has no event types.")
+    if groups:
+        names = list(groups)
+        group = np.digitize(whole.examples[source].cast(pl.Int64), list(groups.values())) - 1
+    else:
+        values, group = np.unique(whole.examples[source].to_list(), return_inverse=True)
+        names = values.tolist()
     for number in np.unique(group):
         part = Outcomes(whole.examples.filter(group == number), whole.ranks[:, group == number])
         seeds = {name: part.gains(name).mean(1) for name in metrics}
-        yield Result(row, list(groups)[number], seeds, part, row.is_seeded(split))
+        yield Result(row, names[number], seeds, part, row.is_seeded(split))

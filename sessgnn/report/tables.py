@@ -7,7 +7,7 @@ from typing import Any, Literal
 from sessgnn.gains import RANK_KINDS, is_of_kind, is_share, title_of
 from sessgnn.report.comparisons import compare, references
 from sessgnn.report.loading import Run
-from sessgnn.report.results import BREAKDOWNS, Result, results_of
+from sessgnn.report.results import Result, results_of, subject_of
 from sessgnn.report.rows import Row
 from sessgnn.significance import holm
 
@@ -83,7 +83,7 @@ def breakdown_table(
     against: Sequence[str] = (),
 ) -> Table:
     """A line for each row and each group of examples."""
-    results, source = results_of(rows, split, metrics, by), BREAKDOWNS[by][0]
+    results, source = results_of(rows, split, metrics, by), subject_of(by)
     scores = _scores(results, metrics, against)
     sizes = [result.outcomes and result.outcomes.examples.height for result in results]
     columns = [

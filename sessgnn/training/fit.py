@@ -28,6 +28,7 @@ from sessgnn.training.checkpoint import Checkpoint, Epoch
 from sessgnn.training.epochs import EpochKeeper, Validation
 from sessgnn.training.loop import run_epochs
 from sessgnn.training.module import NextItemModule, seed_all
+from sessgnn.training.prior import Prior
 from sessgnn.training.processes import World, joined
 from sessgnn.training.recipe import Recipe
 from sessgnn.transforms import SessionData
@@ -61,6 +62,7 @@ def fit(
     on_epoch: Callable[[Epoch], None] | None = None,
     callbacks: Sequence[Callback] = (),
     logger: Logger | None = None,
+    prior: Prior | None = None,
 ) -> Fitted:
     """Trains a model on the training sessions of ``log``. Never reads its test sessions.
 
@@ -71,8 +73,9 @@ def fit(
         on_epoch: Called for each epoch, those of the checkpoint first.
         callbacks: Lightning's, after those of the recipe.
         logger: Where callbacks log.
+        prior: A model to go on from, to which ``log`` is adapted.
     """
-    work = partial(_fit, recipe, log, checkpoint, list(callbacks))
+    work = partial(_fit, recipe, log, checkpoint, list(callbacks), prior)
     with joined(recipe.trainer.devices, work) as world:
         return work(world, [on_epoch] if on_epoch else [], logger)
 
@@ -82,24 +85,26 @@ def _fit(
     log: ClickLog,
     checkpoint: Path | None,
     callbacks: list[Callback],
+    prior: Prior | None,
     world: World,
     listeners: Sequence[Callable[[Epoch], None]] = (),
     logger: Logger | None = None,
 ) -> Fitted:
-    state = Checkpoint.load(checkpoint, log.fingerprint)
+    state = Checkpoint.load(checkpoint, log.identity)
     log = log.hold_out(recipe.protocol.valid_fraction)
-    info = log.info()
-    sessions = log.sessions("train", info.item_ids)
-    train = Examples.from_sessions(min_prefix=log.min_prefix, **sessions.to_dict())
+    info = log.info() if prior is None else prior.info_of(log)
+    sessions = log.sessions("train", info)
+    train = log.examples_of("train", sessions)
     if len(train) == 0:
         raise SessgnnError(f"No training session has more than {log.min_prefix} click(s).")
-    batch_size = recipe.batch_size_for(len(train))
+    # An update does better in fewer, larger steps.
+    batch_size = recipe.batch_size_for(len(train) * (1 if prior is None else 4))
 
     if not is_packaged(recipe.model):
         _check_own_model(recipe, info, sessions, train, will_save=checkpoint is not None)
     model, objective = _build(recipe, info, batch_size)
     started = perf_counter()
-    model.observe(sessions)
+    model.observe(sessions) if prior is None else prior.start(model, info, log, sessions)
     observing_seconds = perf_counter() - started
     if any(map(is_lazy, model.parameters())):  # A first batch gives them their shapes.
         model.scorer()(_probe(train))
@@ -121,6 +126,8 @@ def _fit(
             _tell(recipe, world, f"Continuing after epoch {len(state.history)}.")
         loader = SessionLoader(train, batch_size, None, recipe.trainer.shuffle, recipe.seed)
         module = NextItemModule(network, objective, recipe, info.num_items, len(loader))
+        if prior is not None:
+            module.is_clicked = sessions.clicks.bincount(minlength=info.num_items) > 0
         run_epochs(module, loader, keeper, world, [*recipe.build_callbacks(), *callbacks], logger)
         network.zero_grad()
         restore(network.cpu(), state.best)

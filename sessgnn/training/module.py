@@ -34,6 +34,21 @@ def seed_all(seed: int, on_cuda: bool = False) -> None:
         torch.cuda.manual_seed(seed)
 
 
+def _only_rows(gradient: Tensor | None, is_kept: Tensor) -> Tensor | None:
+    """Sparse, so that the other rows escape weight decay too. Adam would soon wipe them out."""
+    if gradient is None:
+        return None
+    if gradient.is_sparse:
+        gradient = gradient.coalesce()
+        kept = is_kept[gradient.indices()[0]]
+        rows, values = gradient.indices()[:, kept], gradient.values()[kept]
+    else:
+        rows, values = is_kept.nonzero().T, gradient[is_kept]
+    return torch.sparse_coo_tensor(
+        rows, values, gradient.shape, check_invariants=False, is_coalesced=True
+    )
+
+
 class NextItemModule(LightningModule):
     """Trains any :class:`SessionModel`, its ``model``, with any ``objective``."""
 
@@ -53,6 +68,8 @@ class NextItemModule(LightningModule):
         self.steps_per_epoch = math.ceil(batches / recipe.trainer.accumulate_grad_batches)
         by_epochs = recipe.trainer.max_epochs * self.steps_per_epoch
         self.total_steps = min(by_epochs, recipe.trainer.max_steps or by_epochs)
+        self.is_clicked: Tensor | None = None
+        """``[N]`` In an update, the items whose rows may change."""
         self._sample_generator = torch.Generator()
         self._while_training = (
             CompiledLayers(model).active if recipe.trainer.compile else nullcontext
@@ -128,6 +145,10 @@ class NextItemModule(LightningModule):
         if self.trainer.world_size > 1:
             for table in self.item_tables():
                 average_gradient(table)
+        if self.is_clicked is not None:
+            self.is_clicked = self.is_clicked.to(self.device)
+            for table in self.item_tables():
+                table.grad = _only_rows(table.grad, self.is_clicked)
         if not getattr(optimizer, "takes_sparse_gradients", False):
             for parameter in self.parameters():
                 if parameter.grad is not None and parameter.grad.is_sparse:

@@ -85,7 +85,7 @@ class Recipe:
     @classmethod
     def from_config(cls, config: Config) -> "Recipe":
         """Checks all options but those that training never reads, before any data is read."""
-        others = ("data", "logger", "baselines", "code")
+        others = ("data", "logger", "baselines", "init", "code")
         options = {k: v for k, v in with_defaults(config).items() if k not in others}
         for key, group in {"trainer": TrainerSettings, "protocol": ProtocolSettings}.items():
             options[key] = build(group, options.get(key, {}), key)

@@ -4,6 +4,7 @@ from sessgnn.transforms.augmentations import CropClicks, MaskClicks, ReorderClic
 from sessgnn.transforms.history import History
 from sessgnn.transforms.session_data import SessionData
 from sessgnn.transforms.to_click_sequence import ToClickSequence
+from sessgnn.transforms.to_hetero_graph import ToHeteroGraph
 from sessgnn.transforms.to_hypergraph import ToHypergraph
 from sessgnn.transforms.to_item_graph import ToItemGraph
 from sessgnn.transforms.to_lossless_graph import ToLosslessGraph
@@ -19,6 +20,7 @@ __all__ = [
     "ReorderClicks",
     "SessionData",
     "ToClickSequence",
+    "ToHeteroGraph",
     "ToHypergraph",
     "ToItemGraph",
     "ToLosslessGraph",

@@ -87,7 +87,7 @@ def test_a_seed_gives_the_same_model_alone_and_third_in_a_sweep(tiny_run, tmp_pa
         ("optimizer=adam ~optimizer.schedule.decay", "optimizer.schedule.decay"),
         ("trainer=fast", "trainer/fast"),
         ("+trainer.max_epoch=1", "trainer.max_epoch"),
-        ("trainer.monitor=hr@7", "trainer.monitor"),
+        ("trainer.monitor=hits", "trainer.monitor"),
         ("precision=fp16", "precision"),
         ("protocol.valid_fraction=0", "protocol.valid_fraction"),
         ("+data.num_itemz=3", "data.num_itemz"),
@@ -160,7 +160,7 @@ def test_evaluate_repeats_the_runs_test_metrics(tiny_run, tmp_path, capsys):
     assert read(tmp_path / "out/metrics.json")["test"] == read(tiny_run / "metrics.json")["test"]
     assert "other data" not in capsys.readouterr().err
     main(["evaluate", str(tiny_run / "model"), "data=demo", *TINY_DATA, "data.seed=1"])
-    assert "other data" in capsys.readouterr().err
+    assert "other data" in capsys.readouterr().out
 
 
 def test_evaluate_needs_a_model_and_data(tiny_run):

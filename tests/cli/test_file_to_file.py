@@ -65,7 +65,7 @@ def test_filters_from_arguments_and_files(tmp_path, capsys):
     [
         (["--output", "in.csv", "--overwrite"], "same file"),
         (["--output", "old.csv"], "--overwrite"),
-        (["--output", "a.csv", "--data", "events=[view"], "Bad --data"),
+        (["--output", "a.csv", "--data", "events=[view"], "data.events"),
         (["--output", "a.xlsx"], "must end in"),
         (["--output", "a.csv", "--data", "item_col=sku"], "no column 'sku'.*--data"),
         (["--output", "old.csv", "--overwrite", "-k", "0"], "k must be"),

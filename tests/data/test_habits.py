@@ -93,6 +93,17 @@ HABITS = {
         date=TS.dt.date(), time=TS.dt.strftime("1904-01-01 %T")
     ).drop("ts"),
     "serial days": lambda log: log.with_columns(TS.dt.epoch("s") / 86_400 + 25_569),
+    "a load time": lambda log: log.rename({"ts": "event_time"}).with_columns(
+        timestamp=pl.datetime(2024, 4, 2, 3, 4, 5)
+    ),
+    "fired twice": lambda log: pl.concat(
+        [log, log.with_columns(TS + pl.duration(milliseconds=30))]
+    ),
+    "a device and a user": lambda log: log.rename({"visit": "anonymous_id"}).with_columns(
+        user_id=pl.when(ROW < 9).then(1)
+    ),
+    "guests": lambda log: with_session(log, "0", 150, 700).rename({"visit": "customer_id"}),
+    "a web server's times": lambda log: log.with_columns(TS.dt.strftime("%d/%b/%Y:%T +0000")),
     "newest first": lambda log: log.reverse(),
     "an order's id": lambda log: log.with_columns(order=pl.when(ROW % 9 == 0).then(9000 - ROW)),
     "mixed epochs": lambda log: log.with_columns(
@@ -262,7 +273,9 @@ def test_prepare_shows_the_whole_report(capsys):
         assert line in shown
 
 
-@pytest.mark.parametrize("times", [TS.dt.date(), TS.dt.truncate("1m"), None])
+@pytest.mark.parametrize(
+    "times", [TS.dt.date(), TS.dt.truncate("1m"), TS.first().over("visit"), None]
+)
 def test_with_coarse_times_or_none_a_repeated_row_is_a_click(times):
     log = HABITS["doubled"](CLEAN.drop("ts") if times is None else CLEAN.with_columns(times))
     assert LogFile(test_days=0).load(log).clicks.height == log.height
@@ -299,6 +312,13 @@ def test_a_column_named_order_orders_clicks_only_if_it_numbers_them():
     [
         (CLEAN.drop("ts").with_columns(time=ROW * 7919 % 300), "looks like a duration"),
         (CLEAN.select("visit", "sku", date=TS.dt.date(), time=ROW % 300), "unclear what 'time'"),
+        (CLEAN.with_columns(TS.first().over("visit"), hit_time=TS), "far more different"),
+        (CLEAN.with_columns(TS.dt.strftime("%y-%m-%d %T")), "year first"),
+        (
+            CLEAN.with_columns(visit=NUMBER % 20),
+            "start again each day",
+        ),
+        (CLEAN.with_columns(visit=pl.when(ROW < 99).then(VISIT)), "blank in most rows"),
         (CLEAN.with_columns(sku=pl.lit("4.00638E+12")), "have lost digits"),
         (
             CLEAN.with_columns(ts=pl.when(ROW % 9 == 3).then(pl.lit("?")).otherwise(TS.cast(str))),

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import sessgnn
 from sessgnn.cli import main
-from sessgnn.data.known_sessions import KnownSessions
+from sessgnn.data.known_sessions import KnownSessions, Openings
 from tests.helpers import ITEMS, LENGTH, REPOSITORY, error_of, random_log, read
 
 pytestmark = pytest.mark.usefixtures("in_scratch_folder")
@@ -94,6 +94,28 @@ def test_without_times_a_given_test_loses_only_true_copies():
     assert (data["dropped"], data["test_examples"]) == ({"session_in_training": 80}, 30)
 
 
+@pytest.mark.parametrize(
+    "times", [pl.col("timestamp") + 3600, pl.col("timestamp") // 60 * 60 + 1, None]
+)
+def test_training_sessions_with_other_times_are_refused(times):
+    log = random_log(200)
+    again = log.drop("timestamp") if times is None else log.with_columns(times)
+    again = again.with_columns(pl.col("session") + 1000)[8:]
+    again.write_csv("log.csv")
+    model = saved(log, "model", test_days=0)
+    assert "measure memory" in error_of("evaluate", model, "data=file", "data.path=log.csv")
+    with pytest.raises(sessgnn.SessgnnError, match="measure memory"):
+        sessgnn.fit(log, "stan", test_path="log.csv")
+
+
+def test_evaluate_reads_the_events_that_training_read():
+    views = random_log(200).with_columns(event=pl.lit("view"))
+    log = pl.concat([views, views.with_columns(pl.col("timestamp") + 3, event=pl.lit("cart"))])
+    assert evaluate(saved(log, "model", events=["view"]), log) == evaluate(saved(views, "m"), views)
+    options = ["data=file", "data.path=log.csv", "data.events=[view]"]
+    assert "data.events=null" in error_of("evaluate", saved(log, "model"), *options)
+
+
 @settings(max_examples=8)
 @given(seed=st.integers(0, 99), cut=st.sampled_from([0, 3, None]), rare=st.sampled_from([1, 5]))
 def test_with_no_signal_no_path_scores_clearly_above_chance(seed, cut, rare):
@@ -122,3 +144,4 @@ def test_with_no_signal_no_path_scores_clearly_above_chance(seed, cut, rare):
 def test_the_hashes_that_saved_models_hold_never_change():
     clicks = pl.DataFrame({"number": [0, 0, 0, 1], "item": [*"abcd"], "tick": [1, 2, 3, 4]})
     assert KnownSessions.of(clicks).hashes.tolist() == [4971546361507215338, 7333627488592340307]
+    assert Openings.of(clicks.with_columns(number=0)).hashes.tolist() == [-5489728478539721881]

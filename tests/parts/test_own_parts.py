@@ -199,7 +199,7 @@ def test_launchers_find_the_users_folder(launcher, users_folder):
 def test_a_sweep_reports_and_prints_a_command_that_works(capsys):
     main(["train", *QUICK, "-m", "model=mine,pop", "hydra.sweep.dir=out", "--config-dir", "conf"])
     (hint, _) = (line for line in capsys.readouterr().out.splitlines() if line.startswith("Try"))
-    assert hint.endswith("--trusted mine")
+    assert "--trusted mine" in hint
     main(hint.split()[2:])
     main(
         ["evaluate", "out/0/model", "--trusted", "mine", "data=demo", *TINY_DATA, "hydra.run.dir=e"]

@@ -57,7 +57,7 @@ def test_k_beyond_the_catalogue_lists_each_item_once(recommender):
 
 @pytest.mark.parametrize(
     ("session", "k", "cause"),
-    [("item-1", 5, "list of ids"), ([7.0], 5, "not 7.0"), (["item-1"], 0, "k must be")],
+    [("item-1", 5, "list of ids"), ([7.5], 5, "not 7.5"), (["item-1"], 0, "k must be")],
 )
 def test_bad_calls(recommender, session, k, cause):
     with pytest.raises(SessgnnError, match=cause):

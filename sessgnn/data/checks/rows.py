@@ -11,8 +11,8 @@ from sessgnn.data.times import DAY, AmbiguousDate, Times, as_numbers, read_times
 from sessgnn.errors import SessgnnError
 
 # What databases and analytics tools write for no value. NA or "-" can be a real item.
-_NO_ITEM = ("null", "\\N", "(not set)")
-_NO_OWNER = (*_NO_ITEM, "-", "na", "n/a", "#n/a", "nan", "NaN", "none", "undefined", "unknown")
+_NO_ITEM = ("null", "\\N", "(not set)", "undefined")
+_NO_OWNER = (*_NO_ITEM, "-", "na", "n/a", "#n/a", "nan", "NaN", "none", "unknown", "anonymous")
 _ID_ROLES = ("session", "user", "login", "item")
 _EVENTS_TO_LIST = 20
 
@@ -63,7 +63,7 @@ class RowChecks:
         self.report.facts.append(f"Event types in {self.names['event']!r}: {listed}")
         if not self.options.events:
             return clicks
-        wanted = [str(event).lower() for event in self.options.events]
+        wanted = self.options.event_names or []
         spelled = without_decimals(counts["event"]).str.to_lowercase()
         absent = [event for event in wanted if event not in spelled]
         if absent and (needs_all or absent == wanted):
@@ -82,6 +82,12 @@ class RowChecks:
             if clicks[role].null_count() == clicks.height:
                 raise SessgnnError(
                     f"{self.table.label}: no row has its {role} filled in. Check data.{role}_col."
+                )
+            is_guessed = role in ("session", "user") and not getattr(self.options, f"{role}_col")
+            if is_guessed and 2 * clicks[role].null_count() > clicks.height:
+                raise SessgnnError(
+                    f"{self.table.label}: {self.names[role]!r} is blank in most rows. Set "
+                    f"data.{role}_col to a filled column, or to this one to drop those rows."
                 )
             clicks = self._drop(clicks, clicks[role].is_null(), f"blank_{role}", f"Blank {role}")
         return clicks
@@ -108,8 +114,9 @@ class RowChecks:
                 )
             raise SessgnnError(
                 f"{self.table.where(clicks['row'][first])}: {fault}; {count:,} of "
-                f"{clicks.height:,} times are odd. Correct them, or set {cure}. To go on without "
-                "those rows, set data.max_odd_times=1."
+                f"{clicks.height:,} times are odd. Correct them, or set {cure}."
+                + " To go on without those rows, set data.max_odd_times=1."
+                * (not is_odd.all())
             )
         clicks = clicks.with_columns(time=times.tick)
         return self._drop(clicks, is_odd, "odd_time", f"Odd time, such as {text}"), times
@@ -139,6 +146,14 @@ class RowChecks:
         words = _NO_ITEM if role == "item" else _NO_OWNER
         spellings = [form for word in words for form in (word, word.upper(), word.title())]
         is_none = clicks[role].is_in(spellings).fill_null(False)
+        if role in ("user", "login"):  # A guest, if it has far more rows than any one user would.
+            for word in ("0", "-1"):
+                count = (is_word := clicks[role].eq_missing(word)).sum()
+                if (
+                    count > 0.02 * clicks.height
+                    and count * clicks[role].n_unique() > 20 * clicks.height
+                ):
+                    is_none |= is_word
         if not is_none.any():
             return clicks
         if role == "login":

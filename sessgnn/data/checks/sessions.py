@@ -9,7 +9,8 @@ from sessgnn.data.report import Report
 from sessgnn.data.times import moment
 from sessgnn.errors import SessgnnError
 
-_MINUTE = 60 * 10**6
+_SECOND = 10**6
+_MINUTE = 60 * _SECOND
 _MIN_EVIDENCE = 10
 _BOT_CLICKS, _BOT_FACTOR = 200, 40
 _SESSIONS_TO_LIST = 3
@@ -60,7 +61,8 @@ class SessionChecks:
         follows = arranged.number[1:] == arranged.number[:-1]
         is_later = follows & ~arranged.is_tied[1:]
         if is_later.sum() >= 0.2 * follows.sum():
-            return _nearly_all((arranged.rows[1:] < arranged.rows[:-1])[is_later])
+            rows, number = arranged.rows[~arranged.is_tied], arranged.number[~arranged.is_tied]
+            return _nearly_all((rows[1:] < rows[:-1])[number[1:] == number[:-1]])
         if arranged.tick is None:
             return False
         # Times are too coarse to order a session, so only the order of the sessions can tell.
@@ -89,22 +91,29 @@ class SessionChecks:
             )
 
     def duplicates(self) -> np.ndarray:
-        """Marks each click whose item and event its session already has at that very time. With
+        """Marks each click whose item and event its session already has at that time, or, as a
+        habit, within a second. With
         times coarser than a second that is a real click, unless a column numbers the clicks."""
         arranged, tick = self.arranged, self.arranged.tick
         is_copy = np.zeros(len(arranged.rows), bool)
         is_fine = self.real_times and tick is not None and bool((tick % _MINUTE).any())
-        is_numbered = "order" in self.clicks.columns
-        if not (is_fine or is_numbered) or not arranged.is_tied.any():
+        is_close = arranged.is_tied.copy()
+        if is_fine and tick is not None and "order" not in self.clicks.columns:
+            is_close[1:] |= np.diff(tick) < _SECOND
+            is_close[arranged.starts] = False
+        if not (is_fine or "order" in self.clicks.columns) or not is_close.any():
             return is_copy
-        tied = np.flatnonzero(arranged.is_tied | np.roll(arranged.is_tied, -1))
+        close = np.flatnonzero(is_close | np.roll(is_close, -1))
         same = self.clicks.select(role for role in ("item", "event") if role in self.clicks.columns)
-        same = same[arranged.rows[tied]].with_columns(tie=(~arranged.is_tied[tied]).cumsum())
-        is_copy[tied] = ~same.select(pl.struct(pl.all()).is_first_distinct()).to_series().to_numpy()
-        # A column whose number several items share numbers no click.
-        if not is_fine and (arranged.is_tied & ~is_copy).any():
-            is_copy[:] = False
-        return is_copy
+        same = same[arranged.rows[close]].with_columns(run=(~is_close[close]).cumsum())
+        is_copy[close] = (
+            ~same.select(pl.struct(pl.all()).is_first_distinct()).to_series().to_numpy()
+        )
+        if (is_copy & ~arranged.is_tied).mean() < 0.1:  # A few are a person's double clicks.
+            is_copy &= arranged.is_tied
+        # A time or a number that a session's different items share is no one click's.
+        steps = len(is_copy) - len(arranged.lengths) - is_copy.sum()
+        return is_copy & ((arranged.is_tied & ~is_copy).sum() <= 0.8 * steps * is_fine)
 
     def bots(self) -> np.ndarray:
         """Marks each session that is far longer than the log's long ones, or that never ends."""
@@ -124,16 +133,16 @@ class SessionChecks:
             )
         return is_bot
 
-    def record_facts(self, duplicates: int) -> None:
+    def record_facts(self, is_copy: np.ndarray) -> None:
         tick, lengths = self.arranged.tick, self.arranged.lengths
         if self.real_times and tick is not None:
             self.report.facts.append(f"Period: {moment(tick.min())} to {moment(tick.max())} UTC")
         longest = self._longest(np.flatnonzero(lengths >= np.sort(lengths)[-_SESSIONS_TO_LIST:][0]))
-        ties = self.arranged.is_tied.sum() - duplicates
+        ties = (self.arranged.is_tied & ~is_copy).sum()
         self.report.facts += [
             f"{len(lengths):,} sessions, of median length {np.median(lengths):g}",
             f"Longest: {longest}",
-            f"{duplicates:,} duplicated rows, {ties:,} other ties",
+            f"{is_copy.sum():,} duplicated rows, {ties:,} other ties",
         ]
 
     def _longest(self, sessions: np.ndarray) -> str:

@@ -130,7 +130,7 @@ def _files_under(path: Path, is_named: bool) -> list[Path]:
 def _is_data(path: PurePath) -> bool:
     """Not what Spark, macOS, Excel or a person leaves beside the data."""
     is_aside = any(part.startswith((".", "_", "~$")) for part in path.parts)
-    return not is_aside and path.stem.lower() != "readme"
+    return not is_aside and path.stem.lower() not in ("readme", "manifest")
 
 
 def _size_of(file: File) -> int:

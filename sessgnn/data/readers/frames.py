@@ -55,6 +55,8 @@ def read_frame(frame: Any) -> Table:
         kinds = set(map(type, cells)) - {type(None)}
         if kinds == {bytes}:
             return pl.Series(cells, dtype=pl.Binary)
+        if kinds and kinds <= {list, tuple, np.ndarray}:
+            return pl.Series([None if cell is None else list(cell) for cell in cells], strict=False)
         return pl.Series(cells if kinds == {str} else map(_as_text, cells), dtype=pl.String)
 
     return Table("The frame", list(map(str, frame.columns)), column, numbered(len(frame)), "row")
