@@ -40,17 +40,19 @@ class FeatureEncoder(Module):
         clicked = info.popularity.nonzero()
         self.num_clicked = int(clicked[-1]) + 1 if len(clicked) else 0
 
-        def table(rows: int, share: float = 1.0) -> Parameter:
-            return Parameter(torch.empty(rows, dim).uniform_(-1, 1) * share / dim**0.5)
+        def table(rows: int, scale: float = 0.1) -> Parameter:
+            return Parameter(torch.empty(rows, dim).uniform_(-scale, scale) / dim**0.5)
 
         sizes = [
             len(info.feature_values.get(name, [])) + 1 if index is not None else weight.size(1)
             for name, (index, weight) in zip(info.item_features, self._inputs, strict=True)
         ]
-        self.item_tables = ParameterList(table(size, len(sizes) ** -0.5) for size in sizes)
-        self.new_item = table(1, 0.1)
+        # As large as an id's vector only where they must stand alone: it makes items start alike.
+        scale = max(len(sizes), 1) ** -0.5 if self.id_dropout else 0.1
+        self.item_tables = ParameterList(table(size, scale) for size in sizes)
+        self.new_item = table(1)
         rows = {"event": len(info.event_types) + 1, "gap": _GAP_BUCKETS + 1}
-        self.click_tables = ParameterDict({n: table(rows[n], 0.1) for n in info.click_features})
+        self.click_tables = ParameterDict({n: table(rows[n]) for n in info.click_features})
 
     @property
     def has_item_features(self) -> bool:
