@@ -11,5 +11,9 @@ hydra:
     dir: runs/${now:%Y-%m-%d_%H-%M-%S_%f}
   # Hydra would write .hydra/ before a job can refuse a folder in use; jobs write config.yaml.
   output_subdir: null
+  hydra_logging:
+    loggers:
+      httpx:
+        level: WARNING # Or loading a text model lists every request.
   help:
     footer: "Set the output folder with hydra.run.dir=DIR, or for a sweep hydra.sweep.dir=DIR."

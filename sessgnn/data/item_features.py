@@ -1,6 +1,7 @@
 """Columns about items, from a table or from the log, to the tensors of a ``DatasetInfo``."""
 
 import re
+import sys
 from collections.abc import Sequence
 from functools import lru_cache
 from importlib.util import find_spec
@@ -13,11 +14,13 @@ from torch import Tensor
 from sessgnn.data.columns import plain_name
 from sessgnn.data.ids import as_text, without_decimals
 from sessgnn.data.readers import Table
+from sessgnn.data.report import Report
 from sessgnn.data.times import as_numbers, is_mostly, sample_of
 from sessgnn.errors import SessgnnError
 
 KINDS = ("category", "number", "tags", "vector", "text")
 MAX_VALUES, MAX_TAGS, KNOTS = 100_000, 32, 16
+_MAX_BAD_SHARE = 0.01
 _LIKE_A_NUMBER = r"price|cost|year|count$|rating|weight|stock|duration|length|^age$"
 _BLANKS = ["", "NULL", "null", "\\N", "(not set)", "NaN", "nan", "N/A", "n/a", "#N/A"]
 
@@ -28,7 +31,7 @@ def split_kind(option: str) -> tuple[str, str | None]:
     return (name, kind) if name and kind in KINDS else (option, None)
 
 
-def read_feature(table: Table, option: str) -> tuple[str, pl.Series]:
+def read_feature(table: Table, option: str, report: Report) -> tuple[str, pl.Series]:
     """Its kind, and its values with null for blanks: text, floats, or a list of either."""
     name, kind = split_kind(option)
     plain = list(map(plain_name, table.names))
@@ -56,7 +59,11 @@ def read_feature(table: Table, option: str) -> tuple[str, pl.Series]:
         is_bad |= (
             (widths != widths.drop_nulls().mode().max()) & (values.list.len() > 0)
         ).fill_null(False)
-    if is_bad.any():
+    if 0 < is_bad.sum() <= _MAX_BAD_SHARE * len(cells):
+        rows = table.list_rows(table.row_number.filter(is_bad))
+        report.notes.append(f"{name!r} is no {kind}, and counts as blank: {rows}")
+        values = pl.select(pl.when(~is_bad).then(values)).to_series()
+    elif is_bad.any():
         row = is_bad.arg_true()[0]
         raise SessgnnError(
             f"{table.where(table.row_number[row])}: {name!r} is no {kind} like the others. Correct "
@@ -164,7 +171,9 @@ def _embedded(texts: tuple[str | None, ...], model: str) -> Tensor:
     except (OSError, ValueError) as error:
         cause = str(error).splitlines()[0]
         raise SessgnnError(f"Cannot load data.text_model={model}: {cause}") from None
-    vectors = torch.from_numpy(encoder.encode(["", *distinct])).float()
+    vectors = torch.from_numpy(
+        encoder.encode(["", *distinct], show_progress_bar=sys.stderr.isatty())
+    ).float()
     vectors[0] = 0
     row_of = {text: row for row, text in enumerate(distinct, 1)}
     return vectors[[row_of.get(text or "", 0) for text in texts]]

@@ -24,7 +24,7 @@ def feature_columns(table: Table, options: FeatureOptions, report: Report) -> li
         name = split_kind(option)[0]
         if name == "item":
             raise SessgnnError("data.item_features takes columns about an item, and not its id.")
-        report.kinds[name], values = read_feature(table, option)
+        report.kinds[name], values = read_feature(table, option, report)
         columns.append(values.alias(ITEM_COLUMN + name))
     return columns
 

@@ -194,6 +194,14 @@ def test_blanks_unknown_values_and_repeated_ids():
     assert info.item_features["tags"].tolist() == [[1, 2], [0, 0], [0, 0], [1, 0]]
 
 
+def test_a_few_cells_of_another_kind_count_as_blank():
+    years = ["unknown", *map(str, range(1, 200))]
+    pl.DataFrame({"item": range(200), "year": years}).write_csv("items.csv")
+    log = LogFile(items_path="items.csv", item_features=["year"]).load(random_log(30))
+    assert log.info().item_features["year"].isnan().sum() == 1
+    assert "'year' is no number, and counts as blank: items.csv, line 2" in log.report.notes
+
+
 def test_the_logs_own_columns_are_read_from_training_alone():
     log = random_log(100, items=10).with_columns(
         brand=pl.when(pl.col("session") < 81).then(pl.col("item") % 2).otherwise(7)
@@ -314,7 +322,7 @@ def test_text_is_stored_as_vectors(monkeypatch):
         def __init__(self, name):
             assert name == "mine"
 
-        def encode(self, texts):
+        def encode(self, texts, show_progress_bar):
             return np.eye(20, dtype="f4")[[int(text.split()[-1] if text else 0) for text in texts]]
 
     log = with_new_items()
