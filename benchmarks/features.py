@@ -50,7 +50,7 @@ def speed() -> Rows:
     logs = [load("data=diginetica", f"data.item_features={f}") for f in ("null", "[category]")]
     for model, loss in product(("sgnn_hn", "cotrec"), ("softmax", "sampled_softmax")):
         recipe = recipe_of(
-            "data=diginetica", f"model={model}", f"loss={loss}", "trainer.max_steps=10"
+            "data=diginetica", f"model={model}", f"loss={loss}", "trainer.max_steps=6"
         )
         rounds = [[fit(recipe, log).examples_per_second for log in logs] for _ in range(5)]
         plain, featured = np.median(rounds, 0)

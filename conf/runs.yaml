@@ -13,7 +13,7 @@ hydra:
   output_subdir: null
   hydra_logging:
     loggers:
-      httpx:
-        level: WARNING # Or loading a text model lists every request.
+      httpx: {level: WARNING} # Or loading a text model lists every request.
+      httpx2: {level: WARNING}
   help:
     footer: "Set the output folder with hydra.run.dir=DIR, or for a sweep hydra.sweep.dir=DIR."

@@ -1,4 +1,5 @@
 # @package _global_
-# How a run with init= trains.
+# How a run with init= trains. Items' rows have their own rates: see sessgnn/training/anchor.py.
 optimizer:
-  lr: 0.002
+  lr: 0.001
+  weight_decay: 0.0

@@ -127,7 +127,7 @@ def _fit(
         loader = SessionLoader(train, batch_size, None, recipe.trainer.shuffle, recipe.seed)
         module = NextItemModule(network, objective, recipe, info.num_items, len(loader))
         if prior is not None:
-            module.is_clicked = sessions.clicks.bincount(minlength=info.num_items) > 0
+            module.anchor = prior.anchor(module.item_tables(), info, log)
         run_epochs(module, loader, keeper, world, [*recipe.build_callbacks(), *callbacks], logger)
         network.zero_grad()
         restore(network.cpu(), state.best)

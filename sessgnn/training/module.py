@@ -15,6 +15,7 @@ from sessgnn.errors import SessgnnError
 from sessgnn.losses import Objective
 from sessgnn.models import SessionModel
 from sessgnn.models.state import adopt_buffers, persist_buffers
+from sessgnn.training.anchor import Anchor
 from sessgnn.training.compiling import CompiledLayers
 from sessgnn.training.distributed import average_gradient, broadcast
 from sessgnn.training.optimization import Optimization
@@ -32,21 +33,6 @@ def seed_all(seed: int, on_cuda: bool = False) -> None:
     torch.default_generator.manual_seed(seed)
     if on_cuda:
         torch.cuda.manual_seed(seed)
-
-
-def _only_rows(gradient: Tensor | None, is_kept: Tensor) -> Tensor | None:
-    """Sparse, so that the other rows escape weight decay too. Adam would soon wipe them out."""
-    if gradient is None:
-        return None
-    if gradient.is_sparse:
-        gradient = gradient.coalesce()
-        kept = is_kept[gradient.indices()[0]]
-        rows, values = gradient.indices()[:, kept], gradient.values()[kept]
-    else:
-        rows, values = is_kept.nonzero().T, gradient[is_kept]
-    return torch.sparse_coo_tensor(
-        rows, values, gradient.shape, check_invariants=False, is_coalesced=True
-    )
 
 
 class NextItemModule(LightningModule):
@@ -68,8 +54,7 @@ class NextItemModule(LightningModule):
         self.steps_per_epoch = math.ceil(batches / recipe.trainer.accumulate_grad_batches)
         by_epochs = recipe.trainer.max_epochs * self.steps_per_epoch
         self.total_steps = min(by_epochs, recipe.trainer.max_steps or by_epochs)
-        self.is_clicked: Tensor | None = None
-        """``[N]`` In an update, the items whose rows may change."""
+        self.anchor: Anchor | None = None
         self._sample_generator = torch.Generator()
         self._while_training = (
             CompiledLayers(model).active if recipe.trainer.compile else nullcontext
@@ -145,14 +130,19 @@ class NextItemModule(LightningModule):
         if self.trainer.world_size > 1:
             for table in self.item_tables():
                 average_gradient(table)
-        if self.is_clicked is not None:
-            self.is_clicked = self.is_clicked.to(self.device)
-            for table in self.item_tables():
-                table.grad = _only_rows(table.grad, self.is_clicked)
+        if self.anchor is not None:
+            self.anchor.before_step(self.item_tables())
         if not getattr(optimizer, "takes_sparse_gradients", False):
             for parameter in self.parameters():
                 if parameter.grad is not None and parameter.grad.is_sparse:
                     parameter.grad = parameter.grad.to_dense()
+
+    def optimizer_step(self, epoch: int, batch: int, optimizer: Any, *args: Any, **kw: Any) -> None:
+        super().optimizer_step(epoch, batch, optimizer, *args, **kw)
+        if self.anchor is not None:
+            group = optimizer.param_groups[0]
+            rate_share = group["lr"] / (group.get("initial_lr") or group["lr"] or 1)
+            self.anchor.after_step(self.item_tables(), min(rate_share, 1))
 
     def configure_gradient_clipping(self, optimizer: Optimizer, *args: Any, **kwargs: Any) -> None:
         """Lightning clips neither sparse gradients nor a fused optimiser's, so it gets stand-ins

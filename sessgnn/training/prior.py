@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import polars as pl
 import torch
 from torch import Tensor
+from torch.nn import Parameter
 
 from sessgnn.data import ClickLog
 from sessgnn.data.ids import Catalogue
@@ -13,6 +14,7 @@ from sessgnn.errors import SessgnnError
 from sessgnn.info import DatasetInfo
 from sessgnn.models import Model
 from sessgnn.models.state import Tensors
+from sessgnn.training.anchor import Anchor
 from sessgnn.transforms import SessionData
 
 
@@ -69,9 +71,7 @@ class Prior:
 
     def start(self, model: Model, info: DatasetInfo, log: ClickLog, sessions: SessionData) -> None:
         """Gives ``model`` the earlier weights, and brings its counts and graphs up to date."""
-        index_of = {item: index for index, item in enumerate(info.item_ids)}
-        rows = torch.tensor([index_of[item] for item in self.info.item_ids])
-        is_whole = self.is_covered_by(log)
+        rows, is_whole = self._rows_in(info), self.is_covered_by(log)
         weights = dict(model.named_parameters(remove_duplicate=False))
         for name, now in {**dict(model.named_buffers()), **weights}.items():
             before, is_weight = self.state.get(name), name in weights
@@ -98,6 +98,15 @@ class Prior:
                 "This model keeps counts or a graph of all its sessions, which new clicks alone "
                 "cannot bring up to date. Give init= a log of all the clicks, old and new."
             ) from None
+
+    def anchor(self, tables: list[Parameter], info: DatasetInfo, log: ClickLog) -> Anchor:
+        earlier = torch.zeros_like(info.popularity)
+        earlier[self._rows_in(info)] = self.info.popularity
+        return Anchor(tables, earlier, info.popularity, self.is_covered_by(log))
+
+    def _rows_in(self, info: DatasetInfo) -> Tensor:
+        index_of = {item: index for index, item in enumerate(info.item_ids)}
+        return torch.tensor([index_of[item] for item in self.info.item_ids])
 
     def _is_within(self, clicks: pl.DataFrame) -> bool:
         counts = dict(clicks["item"].value_counts().rows())

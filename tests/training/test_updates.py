@@ -52,7 +52,7 @@ def follows(model, items):
 @pytest.mark.parametrize("options", [[], ["loss=sampled_softmax", "loss.negatives=9"]])
 def test_from_new_clicks_alone_old_items_keep_their_vectors_and_new_ones_learn(options):
     old = old_model("niser", "head=repeat", "model.max_length=7")
-    new = updated(NEW, "optimizer.lr=0.02", *options, protocol="full", test_days=0)
+    new = updated(NEW, *options, protocol="full", test_days=0)
     assert new.trained.config == old.trained.config
     assert new.item_ids[:30] == old.item_ids
     assert np.array_equal(new.item_vectors()[:30], old.item_vectors())
@@ -71,7 +71,7 @@ def test_a_model_with_a_graph_or_counts_needs_all_clicks(name):
     old_model(name)
     with pytest.raises(sessgnn.SessgnnError, match="all the clicks, old and new"):
         updated(NEW)
-    new = updated(BOTH, "optimizer.lr=0.02", protocol="full", test_days=0)
+    new = updated(BOTH, protocol="full", test_days=0)
     assert new.info.popularity.sum() == BOTH.height
     assert follows(new, [*range(29), *range(100, 119)]) > 0.8
 
