@@ -64,11 +64,19 @@ class Experiment:
             raise SessgnnError(
                 f"{folder} holds a {name_of(parts[0])}, and not a {name_of(parts[1])}."
             )
+        if isinstance(source := self.source, LogFile):
+            trained.refuse_other_events(source.event_names)
         return Prior(state_of(trained.model), trained.info, trained.known, trained.openings)
 
     def _adapted(self, log: ClickLog, stats: dict[str, Any]) -> tuple[ClickLog, dict[str, Any]]:
         if self.prior is None:
             return log, stats
+        targets, is_chosen = self.prior.info.target_events, getattr(self.source, "target_events", 1)
+        if targets and log.target_events not in (targets, ()) and not is_chosen:
+            raise SessgnnError(
+                f"The model in init= predicts {' and '.join(targets)}. Say what this one should, "
+                f"as with data.target_events=[{','.join(targets)}]."
+            )
         log = self.prior.adapt(log.hold_out(self.recipe.protocol.valid_fraction))
         return log, log.stats()
 
@@ -193,11 +201,12 @@ class Experiment:
         """``of_run`` is the run's own log, if the model was fitted on another."""
         trained_on = {"name": self.source.name, "fingerprint": log.fingerprint}
         trained_on["run"] = (of_run or log).identity
-        known, prior = log.known_sessions(), self.prior
+        known, openings, prior = log.known_sessions(), log.openings(), self.prior
         if prior is not None and not prior.is_covered_by(log.hold_out(0)):
             known = known and prior.known and known.union(prior.known)
+            openings = openings.union(prior.openings or openings)
         events = self.source.event_names if isinstance(self.source, LogFile) else None
-        met = (known, log.openings(), events)
+        met = (known, openings, events)
         return Recommender(
             TrainedModel(fitted.model, self.recipe.model, fitted.info, trained_on, *met)
         )

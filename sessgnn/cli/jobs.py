@@ -107,13 +107,13 @@ def run_jobs(
             del os.environ["HYDRA_FULL_ERROR"]
 
 
-def _gpus(accelerator: str, devices: int, is_here: bool) -> int:
+def _gpus(accelerator: str, devices: int, is_here: bool) -> int | None:
     """How many a launcher asks for. If ``is_here``, ``auto`` asks only if there are any here."""
     if accelerator == "auto" and is_here:
         import torch
 
         return devices * torch.cuda.is_available()
-    return devices * (accelerator != "cpu")
+    return devices if accelerator != "cpu" else 0 if is_here else None  # Slurm takes no 0.
 
 
 def _take_flags(arguments: list[str]) -> tuple[argparse.Namespace, list[str]]:

@@ -65,6 +65,11 @@ class Openings:
             hashes = _mixed(hashes * _ODD + column)
         return cls(np.sort(hashes.view(np.int64)))
 
+    def union(self, other: "Openings") -> "Openings":
+        return Openings(
+            np.concatenate([self.hashes, other.hashes[~np.isin(other.hashes, self.hashes)]])
+        )
+
     def refuse_repeats(self, clicks: pl.DataFrame) -> None:
         """An opening that training had once recurs about as often as training had one twice."""
         values, counts = np.unique(self.hashes, return_counts=True)

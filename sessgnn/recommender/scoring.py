@@ -35,14 +35,9 @@ def unmet_sessions(source: DataSource, trained: TrainedModel) -> ClickLog:
     can tell those. Else it is the source's own test, and the report says so."""
     if not isinstance(source, LogFile):
         return _unmet(source, trained)
-    if trained.openings is not None and source.event_names != trained.events:
-        if source.events:  # Other rows would make other sessions, which it could not tell.
-            had = f"[{','.join(trained.events)}]" if trained.events else "null"
-            raise SessgnnError(
-                f"The model was trained with data.events={had}, so it is scored with that too. To "
-                "score only some events, set data.target_events."
-            )
-        source = replace(source, events=list(trained.events or ()))
+    if trained.events and not source.events:
+        source = replace(source, events=list(trained.events))
+    trained.refuse_other_events(source.event_names)
     # The model has its items' features, and says what it needs of the clicks.
     clicks: Any = list(trained.info.click_features)
     source = replace(source, items_path=None, item_features=None, click_features=clicks)

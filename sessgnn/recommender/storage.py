@@ -71,6 +71,15 @@ class TrainedModel:
     openings: Openings | None = None
     events: list[str] | None = None
 
+    def refuse_other_events(self, events: list[str] | None) -> None:
+        """Other rows would make other sessions, which it could not tell from its own."""
+        if self.openings is not None and events != self.events:
+            had = f"[{','.join(self.events)}]" if self.events else "null"
+            raise SessgnnError(
+                f"The model was trained with data.events={had}, and needs the same here. To "
+                "predict only some events, set data.target_events."
+            )
+
     def save(self, folder: Path) -> None:
         if folder.exists() and (folder.is_file() or any(folder.iterdir())):
             raise SessgnnError(f"{folder} already exists. Choose another folder, or remove it.")

@@ -222,7 +222,7 @@ def test_a_pools_processes_take_different_gpus():
     ("launcher", "has_cuda", "accelerator", "gpus"),
     [
         ("slurm", False, "auto", 2),
-        ("slurm", True, "cpu", 0),
+        ("slurm", True, "cpu", None),
         ("ray", True, "auto", 2),
         ("ray", False, "auto", 0),
     ],

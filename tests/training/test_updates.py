@@ -133,6 +133,17 @@ def test_the_command_continues_an_interrupted_update(monkeypatch):
     assert "does not fit" in error_of(*command, "model.dim=8")
 
 
+def test_an_update_reads_and_predicts_the_same_events_unless_told():
+    event = pl.when(pl.int_range(pl.len()) % 4 == 3).then(pl.lit("cart")).otherwise(pl.lit("view"))
+    old, new = (log.with_columns(event=event) for log in (OLD, NEW))
+    sessgnn.fit(old, "pop", target_events=["cart"]).save("old")
+    with pytest.raises(sessgnn.SessgnnError, match="predicts cart"):
+        updated(new)
+    with pytest.raises(sessgnn.SessgnnError, match=r"data\.events=null"):
+        updated(new, events=["view"])
+    assert updated(new, target_events=["view"]).info.target_events == ("view",)
+
+
 def test_the_folder_decides_no_import():
     old_model("sgnn_hn")
     manifest = read(Path("old/model.json"))
