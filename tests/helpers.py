@@ -28,6 +28,9 @@ TINY_DATA = ["data.num_items=40", "data.num_sessions=300"]
 SHORT = ["batch_size=64", "trainer.max_epochs=2", "trainer.accelerator=cpu"]
 TINY_RECIPE = ["model.dim=16", *SHORT]
 TINY = TINY_DATA + TINY_RECIPE
+# With only one-click prefixes, the gradient of COTREC's attention is rounding noise, which Adam's
+# usual epsilon would follow until the attention changes sign.
+STEADY = ["optimizer._target_=torch.optim.Adam", "optimizer.eps=1e-5"]
 NEURAL = [name for name, model in MODELS.items() if issubclass(model, SessionModel)]
 
 

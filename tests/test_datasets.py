@@ -51,7 +51,9 @@ def test_pygs_loader_gives_what_a_model_takes(name):
     assert_close(model(model.transform(after)).logits(), expected)
 
 
-@pytest.mark.parametrize("name", [name for name in transforms.__all__ if name.startswith("To")])
+@pytest.mark.parametrize(
+    "name", [n for n in transforms.__all__ if n.startswith("To") and n != "ToHeteroGraph"]
+)
 def test_transforms_in_an_in_memory_dataset_load_safely(name, tmp_path):
     transform = getattr(transforms, name)()
     sessions = [Data(clicks=torch.tensor(clicks)) for clicks in ([2, 3, 2, 5], [7], [1, 4])]

@@ -137,8 +137,10 @@ class NextItemModule(LightningModule):
                 if parameter.grad is not None and parameter.grad.is_sparse:
                     parameter.grad = parameter.grad.to_dense()
 
-    def optimizer_step(self, epoch: int, batch: int, optimizer: Any, *args: Any, **kw: Any) -> None:
-        super().optimizer_step(epoch, batch, optimizer, *args, **kw)
+    def optimizer_step(
+        self, epoch: int, batch_idx: int, optimizer: Any, optimizer_closure: Any = None
+    ) -> None:
+        super().optimizer_step(epoch, batch_idx, optimizer, optimizer_closure)
         if self.anchor is not None:
             group = optimizer.param_groups[0]
             rate_share = group["lr"] / (group.get("initial_lr") or group["lr"] or 1)

@@ -16,7 +16,7 @@ from sessgnn.models import MODELS
 from sessgnn.options import Signature
 from sessgnn.recommender import Recommender, TrainedModel
 from sessgnn.training import Recipe, fit
-from tests.helpers import NEURAL, as_data, model_of, objective_of, observing, recipe_of
+from tests.helpers import NEURAL, STEADY, as_data, model_of, objective_of, observing, recipe_of
 
 VARIANTS = [
     *(f"model={name}" for name in MODELS),
@@ -88,6 +88,7 @@ def test_memorises_twenty_transitions(variant, precision):
         "optimizer.lr=0.02",
         "trainer.max_epochs=5",
         "optimizer/schedule=constant",
+        *STEADY * ("cotrec" in variant or "dhcn" in variant),
     )
     assert ranks_on_a_cycle(recipe, 64) == [1] * 20
 

@@ -16,7 +16,7 @@ from sessgnn.data import LogFile
 from sessgnn.datasets import SessionDataset
 from sessgnn.losses import SoftmaxLoss
 from sessgnn.transforms import ToHeteroGraph
-from tests.helpers import NEURAL, as_data, error_of, random_log, read
+from tests.helpers import NEURAL, STEADY, as_data, error_of, random_log, read
 
 pytestmark = pytest.mark.usefixtures("in_scratch_folder")
 QUICK = ["model.dim=16", "batch_size=50", "optimizer.lr=0.02", "trainer.max_epochs=2"]
@@ -55,6 +55,7 @@ def decided_by(feature):
 
 
 def hit_rate(log, name, options=(), k=1, **data):
+    options = [*options, *STEADY * (name in ("cotrec", "dhcn"))]
     targets = {"target_events": ["buy"]} if "event" in log.columns else {}
     run = sessgnn.fit(
         log,

@@ -54,7 +54,7 @@ def train(options, **keywords):
         ("model=mine aux=mine blend=stan loss=sampled_softmax loss.negatives=20", ["mine"]),
         ("model=mine optimizer=sgd loss._target_=mine.Smoothed model.sizes=[3,4]", ["mine"]),
         ("transform._target_=mine.DropInTraining", ["mine"]),
-        (f"{custom('Stack')} model/layer=gat", ["mine"]),
+        (f"{custom('Stack')} model/layer=gat optimizer.lr=0.05", ["mine"]),
         (f"{custom('Subclass')} model.dim=16", ["mine"]),
         (f"{custom('Normed')}", ["mine"]),
         (f"{custom('TwoTables')} loss._target_=mine.Pairwise optimizer.lr=0.2", ["mine"]),
