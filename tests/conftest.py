@@ -1,7 +1,12 @@
+import gc
+from copy import deepcopy
+from functools import cache
+
 import pytest
 import torch
 from hypothesis import HealthCheck, settings
 
+from sessgnn import composition
 from sessgnn.cli import main
 from sessgnn.compute import products
 from tests.helpers import TINY
@@ -15,6 +20,23 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+gc.set_threshold(100_000, 20, 100)  # Hydra makes so many objects that collecting costs a tenth.
+
+
+@pytest.fixture(autouse=True, scope="session")
+def composed_once():
+    """Composing takes longer than a tiny run. A user's config folder may change, so not that."""
+    compose = composition.compose
+    remembered = cache(lambda command, overrides: compose(command, list(overrides)))
+
+    def quick(command, overrides):
+        if any("searchpath" in str(override) for override in overrides):
+            return compose(command, overrides)
+        return deepcopy(remembered(command, tuple(overrides)))
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(composition, "compose", quick)
+        yield
 
 
 @pytest.fixture(autouse=True)

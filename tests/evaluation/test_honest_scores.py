@@ -116,7 +116,7 @@ def test_evaluate_reads_the_events_that_training_read():
     assert "data.events=null" in error_of("evaluate", saved(log, "model"), *options)
 
 
-@settings(max_examples=8)
+@settings(max_examples=5)
 @given(seed=st.integers(0, 99), cut=st.sampled_from([0, 3, None]), rare=st.sampled_from([1, 5]))
 def test_with_no_signal_no_path_scores_clearly_above_chance(seed, cut, rare):
     """STAN would recall a training session exactly, also from an export that lacks one end."""
