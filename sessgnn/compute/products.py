@@ -1,9 +1,10 @@
 import torch
 from torch import Tensor
 
-# MKL, torch's default for fp32, runs at half of oneDNN's speed on AMD processors.
+# MKL, torch's default for fp32, runs at half of oneDNN's speed on AMD processors with AVX-512.
+# With AVX2 alone it is the faster one.
 _USE_ONEDNN = (
-    torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
+    torch.backends.cpu.get_cpu_capability() == "AVX512"
     and torch.backends.mkldnn.is_available()
     and hasattr(torch.ops.mkldnn, "_linear_pointwise")
 )
