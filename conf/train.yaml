@@ -6,6 +6,8 @@ defaults:
   - transform: none
   - head: none
   - blend: none
+  - rerank: none
+  - pretrain: none
   - loss: auto
   - aux: none
   - optimizer: adam
@@ -19,7 +21,6 @@ defaults:
   - experiment: none
   - optional tuned/experiment: ${experiment}-${model}-${data}
   - optional tuned/aux: ${aux}-${data}
-  - optional tuned/blend: ${experiment}-${blend}-${data}
   - update: null # Chosen by init=.
   - ablation: null
   - study: null
@@ -27,7 +28,8 @@ defaults:
   - launcher: null
 
 seed: 0
-batch_size: auto # 1024, or less if that makes under 200 steps an epoch.
+batch_size: auto # max_batch_size, or less if that makes under 200 steps an epoch.
+max_batch_size: 1024 # For auto.
 eval_batch_size: 512 # Changes speed and memory, never a metric.
 precision: auto # auto, fp32 or bf16. auto takes bf16 where the hardware has it. Ranking is fp32.
 init: null # A saved model to go on from, such as RUN/model.

@@ -31,6 +31,8 @@ _PART_GROUPS = (
     "transform",
     "head",
     "blend",
+    "rerank",
+    "pretrain",
     "loss",
     "aux",
     "optimizer",

@@ -64,7 +64,7 @@ def current_config(config: dict[str, Any]) -> dict[str, Any]:
     config["model"] = model_of_format_1(config.get("model", {}))
     if config.get("blend", {}).get("name") == "stan":
         config["blend"] = {"count_weight": 0.0, "sample": 500, "max_length": 50, **config["blend"]}
-    config |= {"init": None, "metrics": [], "baselines": "auto"}
+    config |= {"max_batch_size": 1024, "init": None, "metrics": [], "baselines": "auto"}
     config["protocol"] = {"exclude_seen": False, "refit": False, **config.get("protocol", {})}
     if (data := config.get("data", {})).get("source") == "benchmark":
         data["item_features"] = None

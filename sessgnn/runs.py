@@ -69,6 +69,11 @@ def without_validation(config: Config, epochs: int) -> Config:
     }
 
 
+def stage_checkpoints(checkpoint: Path) -> tuple[Path, Path]:
+    """Under ``rerank=``: that of the fit without the latest sessions, and that of the ranker."""
+    return checkpoint.with_stem("rerank-model"), checkpoint.with_stem("rerank-ranker")
+
+
 @dataclass(frozen=True)
 class RunFolder:
     path: Path
@@ -91,6 +96,10 @@ class RunFolder:
     @property
     def refit_checkpoint(self) -> Path:
         return self.path / "refit.safetensors"
+
+    @property
+    def checkpoints(self) -> tuple[Path, ...]:
+        return (self.checkpoint, *stage_checkpoints(self.checkpoint), self.refit_checkpoint)
 
     @property
     def model(self) -> Path:
@@ -130,7 +139,7 @@ class RunFolder:
 
     def tidy(self) -> None:
         """Removes what a finished run no longer needs."""
-        for file in (self.checkpoint, self.refit_checkpoint, self.error):
+        for file in (*self.checkpoints, self.error):
             file.unlink(missing_ok=True)
 
     def refuse_any(self) -> None:
@@ -183,8 +192,7 @@ class RunFolder:
         lock = self.path / ".lock"
         try:
             with _held(lock):
-                checkpoints = (self.checkpoint, self.refit_checkpoint)
-                for file in (self.config, *checkpoints, self.model, self.ranks, self.metrics):
+                for file in (self.config, *self.checkpoints, self.model, self.ranks, self.metrics):
                     for draft in self.path.glob(f".{file.name}.*/"):  # Left by a killed run.
                         shutil.rmtree(draft)
                 try:

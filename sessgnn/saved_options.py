@@ -11,7 +11,7 @@ from hydra.core.override_parser.types import Quote, QuotedString
 from sessgnn.migrations import model_of_format_1
 from sessgnn.runs import flatten, read_document
 
-_ADD_ONS = ("features", "head", "blend")
+_ADD_ONS = ("features", "head", "blend", "rerank")
 
 
 def with_saved_options(overrides: list[str]) -> list[str]:

@@ -20,6 +20,11 @@ def context_lines(metrics: Mapping[str, Any], refit: bool | None = None) -> list
     """The test's size, the score's interval and the baselines; and, given whether the run was a
     ``refit``, how recent the saved model is."""
     lines = _test_lines(metrics) if metrics.get("context") else []
+    if (rerank := metrics.get("rerank")) and rerank["fallback"]:
+        lines.append(
+            f"Too few held-out examples to learn a ranker ({rerank['held_out_examples']:,}), so "
+            f"the part that did best on them ranks alone: {rerank['fallback']}."
+        )
     if refit is not None and (refit or metrics.get("seen_until")):
         seen = f" up to {metrics['seen_until'][:19]} UTC" if metrics.get("seen_until") else ""
         if refit:

@@ -1,10 +1,15 @@
 # @package _global_
-# Our most accurate recipe.
+# Our most accurate recipe, the same for all data.
 defaults:
-  - override /model: dhcn
-  - override /aux: none
-  - override /head: repeat
-  - override /blend: stan
+  - override /model: sgnn_hn
+  - override /pretrain: cooccurrence
+  - override /loss: sampled_softmax
+  - override /rerank: learned
 
+max_batch_size: 512
+loss:
+  negatives: 2048
+optimizer:
+  lr: 0.003
 trainer:
-  max_epochs: 2
+  max_epochs: 3

@@ -11,12 +11,14 @@ from sessgnn.api.results import Results
 from sessgnn.data import ClickLog, DataSource, LogFile, build_source, every_click, identity_of
 from sessgnn.errors import FolderTaken, SessgnnError
 from sessgnn.files import write_json
+from sessgnn.models import Reranked
 from sessgnn.models.registry import code_digests, model_part
 from sessgnn.models.state import state_of
 from sessgnn.parts import modules_to_trust, name_of, targets_in
 from sessgnn.recommender import Recommender, TrainedModel
 from sessgnn.runs import Config, RunFolder, refuse_changed_data, without_validation
 from sessgnn.training import Checkpoint, Fitted, Prior, Recipe, Tracker, World, fit, with_defaults
+from sessgnn.training.reranking import RankerStages
 
 
 @dataclass(frozen=True)
@@ -97,8 +99,7 @@ class Experiment:
     def run(self, log: ClickLog, stats: dict[str, Any]) -> Recommender:
         """Writes nothing. The results are in the recommender's ``metrics``."""
         log, stats = self._adapted(log, stats)
-        fitted = fit(self.recipe, log, callbacks=self.callbacks, prior=self.prior)
-        return self._finish(fitted, log, stats, None)[0]
+        return self._finish(self._fit(log), log, stats, None)[0]
 
     def run_in(
         self,
@@ -113,9 +114,7 @@ class Experiment:
         if (World.under_torchrun() or World()).rank > 0:
             if folder.metrics.exists():
                 return None
-            fitted = fit(
-                self.recipe, log, folder.checkpoint, callbacks=self.callbacks, prior=self.prior
-            )
+            fitted = self._fit(log, folder.checkpoint)
             if self.recipe.protocol.refit:
                 return self._refit(fitted, log, folder.refit_checkpoint)
             return self._recommender(fitted, log)
@@ -151,21 +150,27 @@ class Experiment:
     ) -> Recommender:
         tracker = self.tracker
         with tracker.opened(folder.path, self.config):
-            fitted = fit(
-                self.recipe,
-                log,
-                folder.checkpoint,
-                tracker.log_epoch,
-                self.callbacks,
-                tracker.logger,
-                self.prior,
-            )
+            fitted = self._fit(log, folder.checkpoint, tracker)
             recommender, results = self._finish(fitted, log, stats, folder)
             tracker.log({"test": recommender.metrics["test"]}, len(fitted.history))
         results.write_ranks(folder.ranks)
         write_json(folder.metrics, {**recommender.metrics, "overrides": list(overrides)})
         folder.tidy()
         return recommender
+
+    def _fit(
+        self, log: ClickLog, checkpoint: Path | None = None, tracker: Tracker | None = None
+    ) -> Fitted:
+        on_epoch, logger = (tracker.log_epoch, tracker.logger) if tracker else (None, None)
+        fitted = fit(self.recipe, log, checkpoint, on_epoch, self.callbacks, logger, self.prior)
+        stages = RankerStages(self.recipe, self._fit_again, self.prior)
+        return stages.complete(fitted, log, checkpoint)
+
+    def _fit_again(self, first: Fitted, log: ClickLog, checkpoint: Path | None) -> Fitted:
+        """With no validation, for as many epochs as ``first`` kept."""
+        recipe = Recipe.from_config(without_validation(self.config, first.chosen.epoch))
+        callbacks = [c for c in self.callbacks if not getattr(c, "monitor", None)]
+        return fit(recipe, log, checkpoint, callbacks=callbacks, prior=self.prior)
 
     def _finish(
         self, fitted: Fitted, log: ClickLog, stats: dict[str, Any], folder: RunFolder | None
@@ -188,11 +193,11 @@ class Experiment:
         return saved, results
 
     def _refit(self, first: Fitted, log: ClickLog, checkpoint: Path | None) -> Recommender:
-        recipe = Recipe.from_config(without_validation(self.config, first.chosen.epoch))
-        callbacks = [c for c in self.callbacks if not getattr(c, "monitor", None)]
         whole = every_click(self.source, log, self.frame)
         whole = whole if self.prior is None else self.prior.adapt(whole)
-        fitted = fit(recipe, whole, checkpoint, callbacks=callbacks, prior=self.prior)
+        fitted = self._fit_again(first, whole, checkpoint)
+        if isinstance(fitted.model, Reranked) and isinstance(first.model, Reranked):
+            fitted.model.take_ranker(first.model)
         return self._recommender(fitted, whole, log)
 
     def _recommender(

@@ -70,6 +70,7 @@ class Results:
             "batch_size": fitted.batch_size,
             "loss": fitted.loss,
             "epoch": fitted.chosen.epoch,
+            **({"rerank": fitted.rerank} if fitted.rerank else {}),
             "history": [asdict(epoch) for epoch in fitted.history],
         }
         frames = [

@@ -37,11 +37,16 @@ def run(arguments: list[str]) -> None:
         lists = {name: given.for_sessions(batch.get("session")) for name, given in filters.items()}
         lists |= {"events": batch.get("event"), "times": batch.get("time")}
         return recommender.recommend_batch(
-            batch["item"], options.k, exclude_seen=options.exclude_seen, **lists
+            batch["item"],
+            options.k,
+            exclude_seen=options.exclude_seen,
+            explain=options.explain,
+            **lists,
         )
 
+    terms = recommender.scorer.term_names if options.explain else ()
     if options.input:
-        _file_to_file(answer, options, reading, recommender.info.click_features)
+        _file_to_file(answer, options, reading, recommender.info.click_features, terms)
         return
     typed = {"event": options.events, "time": options.times}
     (top,) = answer({"item": [options.items]} | {k: [v.split(",")] for k, v in typed.items() if v})
@@ -49,8 +54,11 @@ def run(arguments: list[str]) -> None:
         _tell(f"Left out, as the model has never seen them: {', '.join(top.unknown)}")
     if top.fallback:
         _tell("No known click, so these are the most popular items and their clicks.")
-    for item, score in zip(top.items, top.scores, strict=True):
-        print(f"{item}\t{score:.4f}")
+    if top.explanation:
+        print("item", "score", *terms, sep="\t")
+    for rank, (item, score) in enumerate(zip(top.items, top.scores, strict=True)):
+        added = top.explanation[rank].values() if top.explanation else ()
+        print(item, *(f"{value:z.4f}" for value in (score, *added)), sep="\t")
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -65,6 +73,7 @@ def _parser() -> argparse.ArgumentParser:
     add("-k", type=int, default=20, help="how many items to list (default: 20)")
     add("--events", metavar="A,B", help="each click's event type, if the model reads those")
     add("--times", metavar="A,B", help="each click's time, if the model reads gaps")
+    add("--explain", action="store_true", help="what each part of a re-ranker added to each score")
     add_trusted(parser)
     add = parser.add_argument_group("filters").add_argument
     add("--exclude-seen", action="store_true", help="never list the session's own items")
@@ -113,6 +122,7 @@ def _file_to_file(
     options: argparse.Namespace,
     reading: "ReadOptions",
     click_features: tuple[str, ...],
+    terms: tuple[str, ...],
 ) -> None:
     from rich.console import Console
     from rich.progress import track
@@ -157,7 +167,7 @@ def _file_to_file(
             with_unknown += sum(bool(answer.unknown) for answer in answers)
             yield batch["session"].to_list(), answers
 
-    write_recommendations(options.output, batches())
+    write_recommendations(options.output, batches(), terms)
     _tell(
         f"Wrote {options.output} for {sessions.height:,} sessions. {with_unknown:,} had unknown "
         f"items; {fallbacks:,} had nothing else, and got the most popular."

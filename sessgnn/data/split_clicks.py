@@ -55,12 +55,21 @@ class SplitClicks:
                 )
             train_rows = int(lengths[:-held].sum())
         counts = [train_rows, fitted_rows - train_rows, clicks.height - fitted_rows]
-        split = SPLITS.categories.cast(SPLITS).gather(
-            np.repeat(np.arange(3, dtype=np.uint32), counts)
-        )
-        moved = self._with(split=split)
+        moved = self._with(split=_split_column(counts))
         vars(moved).update(fingerprint=self.fingerprint)
         return moved
+
+    def testing_on_latest(self, examples: int) -> Self | None:
+        """The split ``train`` alone, whose latest sessions test: as few as give so many examples.
+        None if that leaves no example to train on."""
+        targets, rows = np.flatnonzero(self._is_target("train")), self._rows("train")
+        cut = self._opens[self._opens.searchsorted(targets[-examples], side="right") - 1]
+        if cut <= targets[0]:
+            return None
+        split = _split_column([cut, 0, rows.height - cut])
+        inner = replace(self, clicks=rows.with_columns(split=split))
+        vars(inner).update(_opens=self._opens[self._opens < rows.height])
+        return inner
 
     def all_in(self, split: str) -> Self:
         return self._with(split=pl.lit(split, SPLITS))
@@ -158,3 +167,8 @@ class SplitClicks:
         lengths = self._lengths(*splits).numpy()
         number = np.repeat(np.arange(len(lengths)), lengths)
         return self._rows(*splits).select("item", tick=pl.col("time").dt.epoch("us"), number=number)
+
+
+def _split_column(counts: list[int]) -> pl.Series:
+    """So many rows of each split."""
+    return SPLITS.categories.cast(SPLITS).gather(np.repeat(np.arange(3, dtype=np.uint32), counts))

@@ -7,8 +7,8 @@ from torch_geometric.data import Data
 
 from sessgnn.compute import catalogue_chunks
 from sessgnn.data.examples import UNKNOWN, Examples
-from sessgnn.evaluation.top import RunningTop, refuse_nan, without
 from sessgnn.models import BatchScores
+from sessgnn.models.top import RunningTop, refuse_nan, without
 
 MISS = torch.iinfo(torch.int32).max
 """The rank of a target outside the catalogue: a miss at every cut-off."""

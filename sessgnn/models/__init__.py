@@ -6,6 +6,7 @@ from sessgnn.models.counting import CountingModel
 from sessgnn.models.embedding import EmbeddingModel
 from sessgnn.models.layers import Layer, apply_layers, make_layer
 from sessgnn.models.registry import MODELS, build_model, model_names, register_model
+from sessgnn.models.rerank import Prefixes, Reranked, Signal
 from sessgnn.models.scoring import BatchScores, Scorer
 from sessgnn.models.sgnn_hn import SGNNHN
 from sessgnn.models.two_view import COTREC, DHCN
@@ -21,8 +22,11 @@ __all__ = [
     "EmbeddingModel",
     "Layer",
     "Model",
+    "Prefixes",
+    "Reranked",
     "Scorer",
     "SessionModel",
+    "Signal",
     "apply_layers",
     "build_model",
     "make_layer",

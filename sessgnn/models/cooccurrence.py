@@ -5,18 +5,24 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 from scipy.sparse import csr_array
+from torch import Tensor
 from torch_geometric.data import Data
 
 from sessgnn.transforms.indexing import consecutive_pairs
 
 
-def pair_counts(sessions: Data, num_items: int, weights: Sequence[float]) -> csr_array:
-    """``[N, N]`` Entry (a, b) gains ``weights[k]`` each time b comes ``k + 1`` clicks after a."""
+def pair_counts(
+    sessions: Data, num_items: int, weights: Sequence[float], of_clicks: Tensor | None = None
+) -> csr_array:
+    """``[N, N]`` Entry (a, b) gains ``weights[k]`` each time b comes ``k + 1`` clicks after a,
+    times that click's entry in ``of_clicks``."""
+    of_clicks = torch.ones(len(sessions.clicks)) if of_clicks is None else of_clicks
     session, shape = torch.repeat_interleave(sessions.length), (num_items, num_items)
     counts = csr_array(shape, dtype=np.float32)
     for gap, weight in enumerate(weights, start=1):
         first, second = (part.numpy() for part in consecutive_pairs(sessions.clicks, session, gap))
-        counts += csr_array((np.full(len(first), weight, np.float32), (first, second)), shape)
+        gains = weight * consecutive_pairs(of_clicks, session, gap)[1]
+        counts += csr_array((gains.numpy(), (first, second)), shape)
     return counts
 
 

@@ -19,6 +19,7 @@ from sessgnn.models.fgnn import FGNN
 from sessgnn.models.gcegnn import GCEGNN
 from sessgnn.models.lessr import LESSR
 from sessgnn.models.repeat import WithRepeatHead
+from sessgnn.models.rerank import SIGNALS, Reranked, Signal
 from sessgnn.models.sgnn_hn import SGNNHN
 from sessgnn.models.state import Tensors, restore
 from sessgnn.models.two_view import COTREC, DHCN
@@ -53,8 +54,8 @@ MODELS: dict[str, type[Model]] = {
 }
 HEADS = {"repeat": WithRepeatHead}
 
-ADD_ONS = ("features", "transform", "head", "blend")
-"""Config groups that any neural model takes, and that are saved among its arguments."""
+ADD_ONS = ("features", "transform", "head", "blend", "rerank")
+"""Config groups that are saved among a model's arguments. All but the last need a neural one."""
 
 _MIX_OPTIONS = ("weight", "floor", "count_weight")
 
@@ -87,19 +88,36 @@ def model_part(node: Any, group: str = "model") -> Part:
     return Part.of(node, group, MODELS)
 
 
-def add_on_part(node: Any, group: str) -> Part:
+def add_on_node(node: Any, group: str) -> dict[str, Any]:
+    """With every default."""
+    parts = {key: part.node() for key, part in _add_on_parts(node, group).items()}
+    return parts.pop(group) | {key.removeprefix(f"{group}."): n for key, n in parts.items()}
+
+
+def _add_on_parts(node: Any, group: str) -> dict[str, Part]:
+    """By dotted key. In ``rerank``, each mapping is a signal, and a part of its own."""
+    part = _add_on_part(node, group)
+    if group != "rerank":
+        return {group: part}
+    part, signals = part.without(*(k for k, v in node.items() if isinstance(v, Mapping | None)))
+    keyed = {f"{group}.{name}": signal for name, signal in signals.items() if signal is not None}
+    return {group: part} | {key: Part.of(signal, key, SIGNALS) for key, signal in keyed.items()}
+
+
+def _add_on_part(node: Any, group: str) -> Part:
     if group == "blend":
         return model_part(node, group)
     if group == "features" and TARGET not in node:
         return Part.of({"name": "sum", **node}, group, {"sum": FeatureEncoder})
-    return Part.of(node, group, HEADS if group == "head" else None)
+    return Part.of(node, group, {"head": HEADS, "rerank": {"learned": Reranked}}.get(group))
 
 
 def _parts(config: Mapping[str, Any]) -> tuple[Part, dict[str, Part]]:
     """The model, and its add-ons. One that has an argument of an add-on's name takes it itself."""
     part = model_part(config)
     part, nodes = part.without(*(key for key in ADD_ONS if key not in part.signature.own))
-    return part, {key: add_on_part(node, key) for key, node in nodes.items() if node}
+    found = (_add_on_parts(node, key) for key, node in nodes.items() if node)
+    return part, {key: add_on for parts in found for key, add_on in parts.items()}
 
 
 def check_model_options(config: Mapping[str, Any]) -> None:
@@ -107,15 +125,18 @@ def check_model_options(config: Mapping[str, Any]) -> None:
     part, add_ons = _parts(config)
     part.check("num_items", "info")
     for add_on in add_ons.values():
-        add_on.without(*_MIX_OPTIONS)[0].check("num_items", "info", "encoder", "dim")
+        add_on.without(*_MIX_OPTIONS)[0].check(
+            "num_items", "info", "encoder", "dim", "model", "signals"
+        )
 
 
 def build_model(config: Mapping[str, Any], info: DatasetInfo) -> Model:
     """Builds the model that ``config`` names, with the other entries as its arguments. The entries
-    ``features``, ``transform``, ``head`` and ``blend`` configure those parts in the same way."""
+    in ``ADD_ONS`` configure those parts in the same way."""
     (part, add_ons), context = _parts(config), {"num_items": info.num_items, "info": info}
     model = _expect(Model, part.build(**context), "model", "a sessgnn.models.Model")
-    features = add_ons.pop("features", None) or add_on_part({}, "features")
+    features = add_ons.pop("features", None) or _add_on_part({}, "features")
+    reranking = {key: add_ons.pop(key) for key in list(add_ons) if key.startswith("rerank")}
     if isinstance(model, SessionModel) and (info.item_features or info.click_features):
         if model.takes_features:
             model.feature_encoder = features.build(**context, dim=model.dim)
@@ -140,6 +161,13 @@ def build_model(config: Mapping[str, Any], info: DatasetInfo) -> Model:
         wanted = "a non-neural baseline, such as stan"
         baseline = _expect(CountingModel, part.build(**context), "blend", wanted)
         model = build(Blend, mix, "blend", network=model, baseline=baseline)
+    if reranker := reranking.pop("rerank", None):
+        wanted = "a sessgnn.models.Signal"
+        signals = {
+            key.removeprefix("rerank."): _expect(Signal, signal.build(**context), key, wanted)
+            for key, signal in reranking.items()
+        }
+        model = reranker.build(**context, model=model, signals=signals)
     return model
 
 

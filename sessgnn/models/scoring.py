@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 BatchScores = Callable[[slice | Tensor], Tensor]
 """Gives one batch's ``[B, C]`` scores for a slice of the catalogue, or for an index into it. The
 caller may overwrite them."""
+Restriction = Callable[[BatchScores], BatchScores]
+"""Makes the items that a session may not list score minus infinity."""
 
 
 class Scorer(ABC):
@@ -25,6 +27,9 @@ class Scorer(ABC):
     device = torch.device("cpu")
     """Where its scores are."""
 
+    term_names: tuple[str, ...] = ()
+    """The terms into which ``explain`` splits a score, if it can."""
+
     @abstractmethod
     def __call__(self, sessions: Data) -> BatchScores:
         """Takes ``Data(clicks, length)``, in which every session has a click."""
@@ -32,6 +37,16 @@ class Scorer(ABC):
     def encode(self, sessions: Data) -> Encoding | None:
         """The vectors behind the scores, if there are any."""
         return None
+
+    def restricted(self, sessions: Data, restrict: Restriction) -> BatchScores:
+        """The scores under a caller's filters."""
+        return restrict(self(sessions))
+
+    def explain(
+        self, sessions: Data, restrict: Restriction, items: Tensor, scores: Tensor
+    ) -> Tensor:
+        """``[B, K, terms]`` What adds up to the ``scores`` of ``items [B, K]``."""
+        raise NotImplementedError
 
 
 class EncodingScorer(Scorer):

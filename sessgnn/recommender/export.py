@@ -1,6 +1,6 @@
 """Writes recommendations for many sessions to a file, a batch at a time."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -21,14 +21,15 @@ def check_output(path: Path, overwrite: bool) -> None:
 
 
 def write_recommendations(
-    path: Path, batches: Iterable[tuple[list[str], list[Recommendation]]]
+    path: Path, batches: Iterable[tuple[list[str], list[Recommendation]]], terms: Sequence[str] = ()
 ) -> None:
-    """One row for each session and rank. ``batches`` pairs session ids with their answers."""
+    """One row for each session and rank. ``batches`` pairs session ids with their answers, whose
+    explanations' ``terms`` get a column each."""
     with staged(path) as draft, TemporaryDirectory(dir=draft.parent) as scratch:
         parts: list[Path] = []
         for sessions, answers in batches:
             parts.append(Path(scratch, f"{len(parts)}.arrow"))
-            _rows(sessions, answers).write_ipc(parts[-1])
+            _rows(sessions, answers, terms).write_ipc(parts[-1])
         rows, suffix = pl.scan_ipc(parts, glob=False), path.suffix.lower()
         if suffix == ".parquet":
             rows.sink_parquet(draft)
@@ -42,7 +43,7 @@ def write_recommendations(
             )
 
 
-def _rows(sessions: list[str], answers: list[Recommendation]) -> pl.DataFrame:
+def _rows(sessions: list[str], answers: list[Recommendation], terms: Sequence[str]) -> pl.DataFrame:
     counts = [len(answer.items) for answer in answers]
     per_session = pl.DataFrame(
         {"session": sessions, "rank": counts, "fallback": [answer.fallback for answer in answers]}
@@ -56,5 +57,11 @@ def _rows(sessions: list[str], answers: list[Recommendation]) -> pl.DataFrame:
             item=pl.Series([item for answer in answers for item in answer.items], dtype=pl.String),
             score=pl.Series([s for answer in answers for s in answer.scores], dtype=pl.Float64),
             fallback="fallback",
+            **{f"from_{name}": _term(answers, name) for name in terms},
         )
     )
+
+
+def _term(answers: list[Recommendation], name: str) -> pl.Series:
+    explained = (answer.explanation or [{}] * len(answer.items) for answer in answers)
+    return pl.Series([terms.get(name) for items in explained for terms in items], dtype=pl.Float64)

@@ -1,5 +1,6 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from numbers import Integral
 from pathlib import Path
@@ -22,7 +23,8 @@ from sessgnn.recommender.queries import Ids, Query, QueryReader, as_data
 from sessgnn.recommender.storage import TrainedModel
 
 T = TypeVar("T")
-Listed = tuple[list[str], list[float]]
+Terms = dict[str, float]
+Listed = tuple[list[str], list[float], list[Terms] | None]
 _BATCH_SIZE = 256
 _ANY = Query([0])
 
@@ -37,12 +39,15 @@ class Recommendation:
             item's clicks in training.
         unknown: The session's ids that the model has never seen, and so left out.
         fallback: No click was known, so ``items`` are just the most popular ones.
+        explanation: If asked for, the terms that add up to each item's score, by name. A
+            fallback has none.
     """
 
     items: list[str]
     scores: list[float]
     unknown: list[str]
     fallback: bool
+    explanation: list[Terms] | None = None
 
 
 class Recommender:
@@ -111,6 +116,7 @@ class Recommender:
         exclude_seen: bool = False,
         events: Any = None,
         times: Any = None,
+        explain: bool = False,
     ) -> Recommendation:
         """The ``k`` likeliest next items, or fewer if the filters leave fewer.
 
@@ -122,14 +128,16 @@ class Recommender:
             exclude_seen: Never list an item of the session, however long ago it was clicked.
             events: Each click's event type, for a model that was trained with those.
             times: Each click's time, likewise: datetimes, seconds, or as in a log.
+            explain: Say what each part of a model with ``rerank=learned`` added to each score.
         """
-        filters: dict[str, Any] = {
+        options: dict[str, Any] = {
             "exclude": exclude,
             "allowed": allowed,
             "exclude_seen": exclude_seen,
+            "explain": explain,
         }
         events, times = (None if values is None else [values] for values in (events, times))
-        return self.recommend_batch([session], k, **filters, events=events, times=times)[0]
+        return self.recommend_batch([session], k, **options, events=events, times=times)[0]
 
     def recommend_batch(
         self,
@@ -141,21 +149,26 @@ class Recommender:
         exclude_seen: bool = False,
         events: Any = None,
         times: Any = None,
+        explain: bool = False,
     ) -> list[Recommendation]:
         """As :meth:`recommend` for each session, and far faster than one call for each. A filter
         may be a list of lists, one for each session, in which None filters nothing; ``events``
         and ``times`` must be."""
         k = _checked(k)
+        if explain and not self.scorer.term_names:
+            raise SessgnnError("Only a model trained with rerank=learned can explain its scores.")
         filters = Filters(exclude, allowed, self._reader.read, len(self.catalogue))
         answers = []
         for batch in _batches(filters.with_own(self._reader.read_all(sessions, events, times))):
             warm = [(query, own) for query, own in batch if query.clicks]
             cold = [own for query, own in batch if not query.clicks]
-            ranked = iter(self._rank(warm, k, filters, exclude_seen) if warm else [])
+            ranked = iter(self._rank(warm, k, filters, exclude_seen, explain) if warm else [])
             popular = iter(self._most_popular(cold, k, filters) if cold else [])
             for query, _ in batch:
-                items, scores = next(ranked if query.clicks else popular)
-                answers.append(Recommendation(items, scores, query.unknown, not query.clicks))
+                items, scores, terms = next(ranked if query.clicks else popular)
+                answers.append(
+                    Recommendation(items, scores, query.unknown, not query.clicks, terms)
+                )
         return answers
 
     def similar_items(self, item: str | int, k: int = 20) -> Recommendation:
@@ -167,7 +180,7 @@ class Recommender:
         cosines = vectors @ vectors[query.clicks[0]]
         cosines /= (norms := vectors.norm(dim=1).clamp(min=1e-12)) * norms[query.clicks[0]]
         cosines[query.clicks[0]] = -torch.inf
-        ((items, scores),) = self._as_ids(*cosines.unsqueeze(0).topk(min(k, len(cosines))))
+        ((items, scores, _),) = self._as_ids(*cosines.unsqueeze(0).topk(min(k, len(cosines))))
         return Recommendation(items, scores, [], False)
 
     def item_vectors(self) -> np.ndarray:
@@ -209,27 +222,40 @@ class Recommender:
 
     @torch.inference_mode()
     def _rank(
-        self, sessions: list[tuple[Query, Own]], k: int, filters: Filters, exclude_seen: bool
+        self,
+        sessions: list[tuple[Query, Own]],
+        k: int,
+        filters: Filters,
+        exclude_seen: bool,
+        explain: bool,
     ) -> list[Listed]:
         data = as_data([query for query, _ in sessions])
         seen = (torch.repeat_interleave(data.length), data.clicks) if exclude_seen else None
-        scores = filters.applied(without(self.scorer(data), seen), [own for _, own in sessions])
-        shape = (len(sessions), len(self.catalogue))
-        return self._as_ids(*top_items(scores, shape, k, self.scorer.device))
+        restrict = partial(filters.applied, own=[own for _, own in sessions])
+        scores = without(self.scorer.restricted(data, restrict), seen)
+        best, items = top_items(scores, (len(sessions), len(self.catalogue)), k, self.scorer.device)
+        terms = self.scorer.explain(data, restrict, items, best) if explain else None
+        return self._as_ids(best, items, terms)
 
     def _most_popular(self, own: list[Own], k: int, filters: Filters) -> list[Listed]:
         distinct = own[:1] if all(other == own[0] for other in own) else own
         counts = self.trained.info.popularity.double()
         scores = filters.applied(lambda which: counts[which].repeat(len(distinct), 1), distinct)
         top = top_items(scores, (len(distinct), len(counts)), k, counts.device)
-        return self._as_ids(*(part.expand(len(own), -1) for part in top))
+        best, items = (part.expand(len(own), -1) for part in top)
+        return self._as_ids(best, items)
 
-    def _as_ids(self, scores: Tensor, codes: Tensor) -> list[Listed]:
+    def _as_ids(self, scores: Tensor, codes: Tensor, terms: Tensor | None = None) -> list[Listed]:
         item_ids, counts = self.trained.info.item_ids, (scores > -torch.inf).sum(1).tolist()
-        return [
-            ([item_ids[code] for code in row[:count]], values[:count])
-            for row, values, count in zip(codes.tolist(), scores.tolist(), counts, strict=True)
-        ]
+        names, listed = self.scorer.term_names, []
+        for row, (items, values) in enumerate(zip(codes.tolist(), scores.tolist(), strict=True)):
+            count, explanation = counts[row], None
+            if terms is not None:
+                explanation = [
+                    dict(zip(names, t, strict=True)) for t in terms[row, :count].tolist()
+                ]
+            listed.append(([item_ids[code] for code in items[:count]], values[:count], explanation))
+        return listed
 
 
 def _checked(k: int) -> int:

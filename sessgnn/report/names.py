@@ -30,7 +30,7 @@ DATASETS = {
     "nowplaying": "Nowplaying",
     "synthetic-demo": "Demo",
 }
-_PARTS = ("model", "head", "blend")
+_PARTS = ("model", "head", "blend", "rerank")
 _OPTIONS = {
     "optimizer.lr": "learning rate",
     "model.dim": "width",
@@ -95,7 +95,7 @@ def _is_of_data(key: str) -> bool:
 def _model(row: Row) -> str:
     parts = (row.settings.get(f"{k}._target_") or row.settings.get(f"{k}.name") for k in _PARTS)
     names = (str(part).rpartition(".")[2] for part in parts if part)
-    return " + ".join(MODELS.get(name, name) for name in names)
+    return " + ".join({**MODELS, "learned": "re-ranker"}.get(name, name) for name in names)
 
 
 def _dataset(row: Row) -> str:

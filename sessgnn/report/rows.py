@@ -18,6 +18,7 @@ _TELLING_FIRST = (
     "model._target_",
     "head.name",
     "blend.name",
+    "rerank.name",
     "protocol.name",
 )
 # Averaged over, or of no bearing on how a model ranks.

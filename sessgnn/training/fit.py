@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from time import perf_counter
+from typing import Any
 
 import torch
 import torch.distributed as dist
@@ -28,6 +29,7 @@ from sessgnn.training.checkpoint import Checkpoint, Epoch
 from sessgnn.training.epochs import EpochKeeper, Validation
 from sessgnn.training.loop import run_epochs
 from sessgnn.training.module import NextItemModule, seed_all
+from sessgnn.training.pretraining import pretraining_part
 from sessgnn.training.prior import Prior
 from sessgnn.training.processes import World, joined
 from sessgnn.training.recipe import Recipe
@@ -36,7 +38,8 @@ from sessgnn.transforms import SessionData
 
 @dataclass(frozen=True)
 class Fitted:
-    """A trained model, with the weights and the validation ranks of the epoch ``chosen``."""
+    """A trained model, with the weights and the validation ranks of the epoch ``chosen``.
+    ``rerank`` records how its ranker was learned, if this run did that."""
 
     model: Model
     info: DatasetInfo
@@ -45,14 +48,17 @@ class Fitted:
     history: list[Epoch]
     chosen: Epoch
     valid_ranks: Tensor | None
+    train_examples: int
+    rerank: dict[str, Any] | None = None
 
     @property
     def train_seconds(self) -> float:
-        return sum(epoch.seconds for epoch in self.history)
+        of_ranker = self.rerank["seconds"] if self.rerank else 0.0
+        return sum(epoch.seconds for epoch in self.history) + of_ranker
 
     @property
     def examples_per_second(self) -> float:
-        return sum(epoch.examples for epoch in self.history) / self.train_seconds
+        return sum(e.examples for e in self.history) / sum(e.seconds for e in self.history)
 
 
 def fit(
@@ -107,9 +113,9 @@ def _fit(
     model.observe(sessions) if prior is None else prior.start(model, info, log, sessions)
     observing_seconds = perf_counter() - started
     if any(map(is_lazy, model.parameters())):  # A first batch gives them their shapes.
-        model.scorer()(_probe(train))
+        model.scorer()(probe(train))
 
-    validate = _validation(model, log, info, recipe, world)
+    validate = validation(model, log, info, recipe, world)
     keeper = EpochKeeper(state, checkpoint, validate, recipe.trainer, listeners)
     for listener in listeners:
         for epoch in state.history:
@@ -120,10 +126,13 @@ def _fit(
         keeper.record({}, len(train), observing_seconds)
         keeper.save(writes=False)
     else:
+        if recipe.pretrain and prior is None:
+            start = pretraining_part(recipe.pretrain).build(num_items=info.num_items, info=info)
+            start(network, sessions)
         if objective.samples:
-            _tell(recipe, world, f"{info.num_items:,} items: each step scores a sample of them.")
+            tell(recipe, world, f"{info.num_items:,} items: each step scores a sample of them.")
         if state.history:
-            _tell(recipe, world, f"Continuing after epoch {len(state.history)}.")
+            tell(recipe, world, f"Continuing after epoch {len(state.history)}.")
         loader = SessionLoader(train, batch_size, None, recipe.trainer.shuffle, recipe.seed)
         module = NextItemModule(network, objective, recipe, info.num_items, len(loader))
         if prior is not None:
@@ -133,9 +142,8 @@ def _fit(
         restore(network.cpu(), state.best)
         network.to(recipe.device)
     loss = None if objective is None else type(objective.main).__name__
-    return Fitted(
-        model.eval(), info, batch_size, loss, state.history, keeper.chosen, state.best_ranks
-    )
+    epochs = (state.history, keeper.chosen, state.best_ranks)
+    return Fitted(model.eval(), info, batch_size, loss, *epochs, len(train))
 
 
 def _check_own_model(
@@ -145,12 +153,12 @@ def _check_own_model(
     seed_all(recipe.seed)
     model = build_model(recipe.model, info)
     model.observe(copy(sessions))
-    check_independence(model, info, _probe(train))
+    check_independence(model, info, probe(train))
     if will_save:
-        check_reloading(model, recipe.model, info, _probe(train))
+        check_reloading(model, recipe.model, info, probe(train))
 
 
-def _probe(train: Examples) -> SessionData:
+def probe(train: Examples) -> SessionData:
     """Histories of many lengths, in no order, and two that follow each other in a session."""
     by_length = (train.end - train.start).argsort(stable=True)
     spread = by_length[(torch.tensor([0.5, 0, 0.99, 0.3, 0.8]) * (len(train) - 1)).long()]
@@ -169,7 +177,7 @@ def _build(recipe: Recipe, info: DatasetInfo, batch_size: int) -> tuple[Model, O
     return model, objective
 
 
-def _validation(
+def validation(
     model: Model, log: ClickLog, info: DatasetInfo, recipe: Recipe, world: World
 ) -> Validation | None:
     if not recipe.protocol.valid_fraction:
@@ -182,12 +190,12 @@ def _validation(
         )
     limit = math.ceil(recipe.protocol.max_valid_scores / info.num_items)
     if len(valid) > limit:
-        _tell(recipe, world, f"Validating on the first {limit:,} of {len(valid):,} examples.")
+        tell(recipe, world, f"Validating on the first {limit:,} of {len(valid):,} examples.")
         valid = valid.select(torch.arange(limit))
     return partial(_validate, model, valid, info, recipe, world)
 
 
-def _tell(recipe: Recipe, world: World, message: str) -> None:
+def tell(recipe: Recipe, world: World, message: str) -> None:
     if recipe.trainer.progress and world.rank == 0:
         print(message, file=sys.stderr)
 

@@ -69,7 +69,8 @@ class Optimization:
         target = self.schedule.target
         if isinstance(target, type) and issubclass(target, ReduceLROnPlateau) and not validates:
             raise SessgnnError(
-                f"{target.__name__} reads validation, so it needs protocol=holdout, and no refit."
+                f"{target.__name__} reads validation, so it needs protocol=holdout, and no refit "
+                "or re-ranker."
             )
 
     def build(

@@ -13,7 +13,7 @@ from sessgnn.data.known_sessions import KnownSessions, Openings
 from sessgnn.errors import SessgnnError
 from sessgnn.info import DatasetInfo
 from sessgnn.models import Model
-from sessgnn.models.state import Tensors
+from sessgnn.models.state import Tensors, adopt_buffers
 from sessgnn.training.anchor import Anchor
 from sessgnn.transforms import SessionData
 
@@ -79,7 +79,9 @@ class Prior:
                 (len(rows),),
                 (info.num_items,),
             )
-            if (
+            if before is not None and not is_weight and now.numel() == 0:
+                adopt_buffers(model, {name: before})  # Its size comes from what it observes.
+            elif (
                 before is None
                 or before.shape[1:] != now.shape[1:]
                 or before.shape[:1] > now.shape[:1]

@@ -17,7 +17,7 @@ from sessgnn.losses import Objective
 from sessgnn.models import Model, build_model
 from sessgnn.models.registry import (
     ADD_ONS,
-    add_on_part,
+    add_on_node,
     check_model_options,
     is_packaged,
     model_part,
@@ -27,6 +27,7 @@ from sessgnn.parts import TARGET, Part, name_of, targets_in
 from sessgnn.runs import Config
 from sessgnn.training.objective import Losses
 from sessgnn.training.optimization import Optimization
+from sessgnn.training.pretraining import pretraining_part
 from sessgnn.training.schedules import Share
 
 _AUTO_STEPS_PER_EPOCH = 200
@@ -35,9 +36,11 @@ _AUTO_STEPS_PER_EPOCH = 200
 def with_defaults(config: Config) -> Config:
     """With every argument of every part, those that the config leaves out from its signature."""
     complete = {**config, "model": model_part(config.get("model", {})).node()}
-    complete |= {key: add_on_part(config[key], key).node() for key in ADD_ONS if config.get(key)}
+    complete |= {key: add_on_node(config[key], key) for key in ADD_ONS if config.get(key)}
     complete |= Losses.of(config.get("loss", {}), config.get("aux", {})).nodes()
     complete["optimizer"] = Optimization.of(config.get("optimizer", {})).node()
+    pretrain = config.get("pretrain")
+    complete["pretrain"] = pretraining_part(pretrain).node() if pretrain else {}
     complete["callbacks"] = {name: part.node() for name, part in _callbacks(config).items()}
     return complete
 
@@ -71,9 +74,11 @@ class Recipe:
 
     seed: Annotated[int, Field(ge=0, lt=2**63)]
     batch_size: PositiveInt | Literal["auto"]
+    max_batch_size: PositiveInt
     eval_batch_size: PositiveInt
     precision: Literal["auto", "fp32", "bf16"]
     model: dict[str, Any]
+    pretrain: dict[str, Any]
     loss: dict[str, Any]
     aux: dict[str, Any]
     optimizer: dict[str, Any]
@@ -135,15 +140,19 @@ class Recipe:
         """``auto`` gives a small log smaller batches, or its few epochs would be too few steps."""
         if self.batch_size != "auto":
             return self.batch_size
-        return min(max(examples // _AUTO_STEPS_PER_EPOCH, 16), 1024)
+        return min(max(examples // _AUTO_STEPS_PER_EPOCH, 16), self.max_batch_size)
 
     def build(self, info: DatasetInfo) -> tuple[Model, Objective | None]:
         """The model and, if it is neural, its losses. Raises unless they go together."""
         model, losses = build_model(self.model, info), Losses.of(self.loss, self.aux)
         name, network, devices = name_of(self.model), model.trainable(), self.trainer.devices
         if network is None:
-            if devices > 1 or losses.has_auxiliary:
-                setting = f"trainer.devices={devices}" if devices > 1 else "losses in 'aux'"
+            settings = {
+                f"trainer.devices={devices}": devices > 1,
+                "losses in 'aux'": losses.has_auxiliary,
+                "'pretrain'": self.pretrain,
+            }
+            if setting := next(filter(settings.get, settings), None):
                 raise SessgnnError(f"{name} is not neural, so it takes no {setting}.")
             return model, None
         objective = losses.build(info, network.dim, devices)
@@ -170,8 +179,11 @@ class Recipe:
     def _check_parts(self) -> None:
         check_model_options(self.model)
         _ = self.evaluator
+        if self.pretrain:
+            pretraining_part(self.pretrain).check("num_items", "info")
         Losses.of(self.loss, self.aux).check()
-        validates = bool(self.protocol.valid_fraction) and not self.protocol.refit
+        fits_again = self.protocol.refit or "rerank" in self.model
+        validates = bool(self.protocol.valid_fraction) and not fits_again
         Optimization.of(self.optimizer).check(validates)
         for part in _callbacks(vars(self)).values():
             part.check()

@@ -5,7 +5,7 @@ from torch import Tensor
 
 from sessgnn.compute import catalogue_chunks
 from sessgnn.errors import SessgnnError
-from sessgnn.models import BatchScores
+from sessgnn.models.scoring import BatchScores
 
 # Below this many scores, the calls that narrow a block down cost more than they save.
 _MIN_ENTRIES_TO_NARROW = 1 << 17

@@ -1,0 +1,2 @@
+# Items that share sessions start near each other.
+name: cooccurrence

@@ -1,0 +1,1 @@
+# Weights start at random.

@@ -1,4 +1,0 @@
-# @package _global_
-blend:
-  weight: 0.4
-  count_weight: 8.0

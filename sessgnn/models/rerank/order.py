@@ -1,0 +1,77 @@
+"""From a batch's candidates to one order of the whole catalogue."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from sessgnn.models.rerank.ranker import Ranker
+from sessgnn.models.rerank.signal import NONE
+from sessgnn.models.scoring import BatchScores
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """A batch's candidates, described.
+
+    Attributes:
+        items: ``[B, C]`` Padded with -1. Those that only a narrow filter adds come last.
+        numbers: ``[B, C, F]`` What the parts say of them.
+        is_usual: ``[B, C]`` Whether it is a candidate without a filter.
+        beneath: The scores of the model beneath.
+        highest: ``[B, 1]`` The highest of those.
+    """
+
+    items: Tensor
+    numbers: Tensor
+    is_usual: Tensor
+    beneath: BatchScores
+    highest: Tensor
+
+
+class NewOrder:
+    """``BatchScores``. A candidate's is its log-probability among the usual candidates. The other
+    items come below them all, in the order of the model beneath."""
+
+    def __init__(self, candidates: Candidates, ranker: Ranker) -> None:
+        self.candidates, self.ranker = candidates, ranker
+        scores = ranker(candidates.numbers)
+        self.total = scores.masked_fill(~candidates.is_usual, -torch.inf).logsumexp(1, keepdim=True)
+        self.scores = (scores - self.total).masked_fill(candidates.items == NONE, 0)
+        self.shift = self.scores.amin(1, keepdim=True) - 1 - candidates.highest
+
+    def __call__(self, which: slice | Tensor) -> Tensor:
+        block, items = self.candidates.beneath(which), self.candidates.items
+        block += self.shift.to(block)
+        if isinstance(which, slice):
+            column = items - (which.start or 0)
+            row, slot = ((column >= 0) & (column < block.size(1))).nonzero(as_tuple=True)
+            column = column[row, slot]
+        else:
+            slot = self._slots(which.cpu().expand(len(items), -1))
+            row, column = (slot != NONE).nonzero(as_tuple=True)
+            slot = slot[row, column]
+        block[row, column] = self.scores[row, slot].to(block)
+        return block
+
+    @torch.no_grad()
+    def explain(self, items: Tensor, scores: Tensor) -> Tensor:
+        """``[B, K, 1 + parts]`` Splits the ``scores`` of ``items [B, K]`` into that of a candidate
+        with the session's median numbers, and what each part adds. For an item that is no
+        candidate, the model beneath adds all."""
+        numbers, slot = self.candidates.numbers, self._slots(items)
+        usual = numbers.masked_fill(~self.candidates.is_usual.unsqueeze(2), torch.nan)
+        median = usual.nanmedian(1, keepdim=True).values
+        typical = self.ranker(median) - self.total
+        row, column = (slot != NONE).nonzero(as_tuple=True)
+        parts = torch.zeros(*items.shape, 1 + len(self.ranker.widths))
+        parts[..., 0], parts[..., 1] = typical, scores - typical
+        own = numbers[row, slot[row, column]]
+        parts[row, column, 1:] = self.ranker.shapley_values(own, median[row, 0])
+        return parts
+
+    def _slots(self, wanted: Tensor) -> Tensor:
+        """Where each of ``wanted [B, K]`` stands among its row's candidates, or -1."""
+        items, slot = self.candidates.items.sort(1)
+        found = torch.searchsorted(items, wanted.contiguous()).clamp_(max=items.size(1) - 1)
+        return slot.gather(1, found).masked_fill(items.gather(1, found) != wanted, NONE)
