@@ -31,7 +31,7 @@ def main() -> None:
     parser.add_argument("--data", default="diginetica")
     parser.add_argument("--steps", type=int, default=8)
     parser.add_argument("--rounds", type=int, default=5)
-    runs = [*(f"model={name}" for name in list_models()), "experiment=best"]
+    runs = [f"model={name}" for name in list_models()]
     parser.add_argument("--runs", nargs="+", default=runs)
     options, rows = parser.parse_args(), []
 

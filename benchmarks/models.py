@@ -16,7 +16,7 @@ _RUNS = [*(f"model={name}" for name in MODELS), "head=repeat", "loss=sampled_sof
 
 def measure(rounds: int) -> Rows:
     rows: Rows = []
-    for run in [*_RUNS, "experiment=best"]:
+    for run in _RUNS:
         small, large = (isolated(_time, data, run) for data in ("demo", "diginetica"))
         rates = {"Train/s": large[0], "Test/s": large[1], "Peak MiB": large[2]}
         rows.append({"Run": f"`{run}`", **rates, "Demo train/s": small[0], "Demo test/s": small[1]})

@@ -3,12 +3,10 @@
 defaults:
   - override /model: sgnn_hn
   - override /pretrain: cooccurrence
-  - override /loss: sampled_softmax
+  - override /loss: small_sample
   - override /rerank: learned
 
 max_batch_size: 512
-loss:
-  negatives: 2048
 optimizer:
   lr: 0.003
 trainer:

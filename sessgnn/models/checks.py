@@ -11,6 +11,7 @@ from sessgnn.errors import SessgnnError
 from sessgnn.info import DatasetInfo
 from sessgnn.models.base import Model
 from sessgnn.models.registry import load_model
+from sessgnn.models.rerank import Prefixes, Reranked
 from sessgnn.models.state import state_of
 from sessgnn.transforms import SessionData
 
@@ -38,6 +39,27 @@ def check_independence(model: Model, info: DatasetInfo, sessions: SessionData) -
         raise fault from error
     if not _is_close(alone, together):
         raise fault
+
+
+@torch.no_grad()
+def check_signals(model: Reranked, sessions: SessionData) -> None:
+    """Each must describe a candidate the same, whatever the batch and the other candidates."""
+    items = torch.arange(7).repeat(len(sessions.length), 1) % model.num_items
+    items[:, 0] = sessions.clicks[sessions.length.cumsum(0) - 1]
+    for name, signal in model.parts.items():
+        together, shape = signal.eval()(Prefixes(sessions), items), (*items.shape, signal.width)
+        if together.shape != shape:
+            raise SessgnnError(
+                f"'rerank.{name}' must return {list(shape)}, for sessions, candidates and its "
+                f"width, and not {list(together.shape)}."
+            )
+        rows = torch.arange(len(items)).split(1)
+        alone = [signal(Prefixes(sessions.select_sessions(row)), items[row, :3]) for row in rows]
+        if not _is_close(torch.cat(alone).float(), together[:, :3].float()):
+            raise SessgnnError(
+                f"What 'rerank.{name}' says of a candidate changes with the other candidates or "
+                "the other sessions in its batch, which can leak answers into the metrics."
+            )
 
 
 def check_reloading(

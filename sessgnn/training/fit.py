@@ -20,8 +20,8 @@ from sessgnn.errors import SessgnnError
 from sessgnn.evaluation import Ranking
 from sessgnn.info import DatasetInfo
 from sessgnn.losses import Objective
-from sessgnn.models import Model, build_model
-from sessgnn.models.checks import check_independence, check_reloading
+from sessgnn.models import Model, Reranked, build_model
+from sessgnn.models.checks import check_independence, check_reloading, check_signals
 from sessgnn.models.registry import is_packaged
 from sessgnn.models.state import restore
 from sessgnn.training.capacity import check_capacity
@@ -113,7 +113,7 @@ def _fit(
     model.observe(sessions) if prior is None else prior.start(model, info, log, sessions)
     observing_seconds = perf_counter() - started
     if any(map(is_lazy, model.parameters())):  # A first batch gives them their shapes.
-        model.scorer()(probe(train))
+        model.scorer()(_probe(train))
 
     validate = validation(model, log, info, recipe, world)
     keeper = EpochKeeper(state, checkpoint, validate, recipe.trainer, listeners)
@@ -153,12 +153,15 @@ def _check_own_model(
     seed_all(recipe.seed)
     model = build_model(recipe.model, info)
     model.observe(copy(sessions))
-    check_independence(model, info, probe(train))
+    check_independence(model, info, _probe(train))
+    if isinstance(model, Reranked):
+        check_signals(model, _probe(train))
+        model.start_ranking(is_learned=False, excludes_seen=False)
     if will_save:
-        check_reloading(model, recipe.model, info, probe(train))
+        check_reloading(model, recipe.model, info, _probe(train))
 
 
-def probe(train: Examples) -> SessionData:
+def _probe(train: Examples) -> SessionData:
     """Histories of many lengths, in no order, and two that follow each other in a session."""
     by_length = (train.end - train.start).argsort(stable=True)
     spread = by_length[(torch.tensor([0.5, 0, 0.99, 0.3, 0.8]) * (len(train) - 1)).long()]

@@ -58,16 +58,7 @@ class Prior:
         return self._is_within(log.clicks.filter(train))
 
     def info_of(self, log: ClickLog) -> DatasetInfo:
-        if self.is_covered_by(log):
-            return log.info(self.info)
-        is_train = log.clicks["split"] == "train"
-        can_tell = self.known is not None and log.has_times
-        counted = (
-            log.known_clicks(self.known, self.info.item_ids)
-            if self.known and can_tell
-            else ~is_train
-        )
-        return log.info(self.info, counted.filter(is_train))
+        return log.info(self.info, None if self.is_covered_by(log) else self._counted(log))
 
     def start(self, model: Model, info: DatasetInfo, log: ClickLog, sessions: SessionData) -> None:
         """Gives ``model`` the earlier weights, and brings its counts and graphs up to date."""
@@ -94,7 +85,12 @@ class Prior:
             elif is_weight or (before.shape == now.shape and not is_by_item):
                 _copy(now, before, rows if is_by_item else None)
         try:
-            model.observe(sessions) if is_whole else model.observe_more(sessions, info)
+            if is_whole:
+                model.observe(sessions)
+            else:
+                is_new = ~torch.from_numpy(self._counted(log).to_numpy(writable=True))
+                new = is_new[sessions.length.cumsum(0) - 1].nonzero().squeeze(1)
+                model.observe_more(sessions.select_sessions(new), info)
         except NotImplementedError:
             raise SessgnnError(
                 "This model keeps counts or a graph of all its sessions, which new clicks alone "
@@ -105,6 +101,13 @@ class Prior:
         earlier = torch.zeros_like(info.popularity)
         earlier[self._rows_in(info)] = self.info.popularity
         return Anchor(tables, earlier, info.popularity, self.is_covered_by(log))
+
+    def _counted(self, log: ClickLog) -> pl.Series:
+        """Whether each training click is of a session that the model is known to have met."""
+        is_train = log.clicks["split"] == "train"
+        if self.known is None or not log.has_times:
+            return ~is_train.filter(is_train)
+        return log.known_clicks(self.known, self.info.item_ids).filter(is_train)
 
     def _rows_in(self, info: DatasetInfo) -> Tensor:
         index_of = {item: index for index, item in enumerate(info.item_ids)}

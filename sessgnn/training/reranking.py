@@ -18,14 +18,12 @@ from sessgnn.data.examples import UNKNOWN
 from sessgnn.errors import SessgnnError
 from sessgnn.info import DatasetInfo
 from sessgnn.models import Reranked
-from sessgnn.models.checks import check_independence
-from sessgnn.models.registry import is_packaged
 from sessgnn.models.rerank.scorer import RerankingScorer
 from sessgnn.models.rerank.signal import NONE
 from sessgnn.models.state import Tensors, state_of
 from sessgnn.runs import stage_checkpoints
 from sessgnn.training.checkpoint import Checkpoint
-from sessgnn.training.fit import Fitted, probe, tell, validation
+from sessgnn.training.fit import Fitted, tell, validation
 from sessgnn.training.prior import Prior
 from sessgnn.training.processes import World
 from sessgnn.training.ranker_fitting import Lessons, fit_ranker
@@ -63,8 +61,6 @@ class RankerStages:
         record = state.trainer
         model.ranker.load_state_dict(state.best)
         model.start_ranking(record["fallback"] is None, self.recipe.protocol.exclude_seen)
-        if not is_packaged(self.recipe.model):
-            check_independence(model, fitted.info, probe(log.examples("train", fitted.info)))
 
         fitted = replace(fitted, rerank=record)
         if validate := validation(model, log, fitted.info, self.recipe, World()):

@@ -9,6 +9,8 @@ from sessgnn.models.rerank.ranker import Ranker
 from sessgnn.models.rerank.signal import NONE
 from sessgnn.models.scoring import BatchScores
 
+_MARGIN = 0.1
+
 
 @dataclass(frozen=True)
 class Candidates:
@@ -30,15 +32,19 @@ class Candidates:
 
 
 class NewOrder:
-    """``BatchScores``. A candidate's is its log-probability among the usual candidates. The other
-    items come below them all, in the order of the model beneath."""
+    """``BatchScores``. A usual candidate's is its log-probability among those. Below them all
+    come any that a narrow filter adds, and then the rest, in the order of the model beneath."""
 
     def __init__(self, candidates: Candidates, ranker: Ranker) -> None:
         self.candidates, self.ranker = candidates, ranker
-        scores = ranker(candidates.numbers)
-        self.total = scores.masked_fill(~candidates.is_usual, -torch.inf).logsumexp(1, keepdim=True)
-        self.scores = (scores - self.total).masked_fill(candidates.items == NONE, 0)
-        self.shift = self.scores.amin(1, keepdim=True) - 1 - candidates.highest
+        scores, is_usual = ranker(candidates.numbers), candidates.is_usual
+        is_padding = candidates.items == NONE
+        self.total = scores.masked_fill(~is_usual, -torch.inf).logsumexp(1, keepdim=True)
+        lowest = scores.masked_fill(~is_usual, torch.inf).amin(1, keepdim=True)
+        of_added = scores.masked_fill(is_usual | is_padding, -torch.inf).amax(1, keepdim=True)
+        self.lowered = (of_added - lowest + _MARGIN).clamp(min=0) * ~is_usual
+        self.scores = (scores - self.total - self.lowered).masked_fill(is_padding, 0)
+        self.shift = self.scores.amin(1, keepdim=True) - _MARGIN - candidates.highest
 
     def __call__(self, which: slice | Tensor) -> Tensor:
         block, items = self.candidates.beneath(which), self.candidates.items
@@ -67,6 +73,7 @@ class NewOrder:
         parts = torch.zeros(*items.shape, 1 + len(self.ranker.widths))
         parts[..., 0], parts[..., 1] = typical, scores - typical
         own = numbers[row, slot[row, column]]
+        parts[row, column, 0] -= self.lowered[row, slot[row, column]]
         parts[row, column, 1:] = self.ranker.shapley_values(own, median[row, 0])
         return parts
 

@@ -7,6 +7,7 @@ from torch import Tensor
 from torch.nn import ModuleDict
 from torch_geometric.data import Data
 
+from sessgnn.errors import SessgnnError
 from sessgnn.info import DatasetInfo
 from sessgnn.models.base import Model, SessionModel, Width
 from sessgnn.models.rerank import network
@@ -63,6 +64,8 @@ class Reranked(Model):
             part.observe(sessions)
 
     def observe_more(self, sessions: Data, info: DatasetInfo) -> None:
+        if not len(sessions.length):
+            raise SessgnnError("The model in init= has met every training session of this log.")
         for part in (self.model, *self.parts.values()):
             part.observe_more(sessions, info)
 

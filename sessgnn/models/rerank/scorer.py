@@ -6,7 +6,6 @@ from torch import Tensor
 from torch_geometric.data import Data
 
 from sessgnn.compute import Encoding, catalogue_chunks
-from sessgnn.errors import SessgnnError
 from sessgnn.models.rerank import network
 from sessgnn.models.rerank.order import Candidates, NewOrder
 from sessgnn.models.rerank.signal import NONE, Prefixes, first_distinct, take
@@ -22,7 +21,7 @@ class RerankingScorer(Scorer):
     """Only the model beneath uses its ``device``. The rest is many small steps, on the CPU."""
 
     def __init__(self, model: "Reranked") -> None:
-        self.model, self.signals = model, model.parts
+        self.model, self.signals = model, list(model.parts.values())
         for part in (model.signals, model.ranker):
             part.cpu().eval()
         self.beneath = model.model.scorer()
@@ -56,7 +55,7 @@ class RerankingScorer(Scorer):
     def candidates(self, sessions: Data, restrict: Restriction | None = None) -> Candidates:
         prefixes, size, count = Prefixes(sessions), self.model.num_items, self.model.candidates
         rows, scores = len(sessions.length), self.beneath(sessions)
-        proposed = [signal.propose(prefixes) for signal in self.signals.values()]
+        proposed = [signal.propose(prefixes) for signal in self.signals]
         proposed = torch.cat([prefixes.clicks[:, :0], *proposed], 1)
         if self.excludes_seen:
             seen = (torch.repeat_interleave(sessions.length), sessions.clicks)
@@ -83,21 +82,9 @@ class RerankingScorer(Scorer):
 
         real = items.clamp(min=0)
         numbers = [network.describe(prefixes, real, logits, best, top, self.vectors)]
-        numbers += [self._describe(name, prefixes, real) for name in self.signals]
+        numbers += [signal(prefixes, real).float() for signal in self.signals]
         described = torch.cat(numbers, 2).masked_fill_((items == NONE).unsqueeze(2), 0)
         return Candidates(items, described, is_usual, scores, best[:, :1].nan_to_num(neginf=0))
-
-    def _describe(self, name: str, prefixes: Prefixes, items: Tensor) -> Tensor:
-        numbers, shape = (
-            self.signals[name](prefixes, items),
-            (*items.shape, self.signals[name].width),
-        )
-        if numbers.shape != shape:
-            raise SessgnnError(
-                f"'rerank.{name}' must return {list(shape)}, for sessions, candidates and its "
-                f"width, and not {list(numbers.shape)}."
-            )
-        return numbers.float()
 
     def _leaves_few(self, restrict: Restriction, rows: int) -> Tensor:
         """``[B, 1]`` Whether it leaves less than half of the catalogue."""

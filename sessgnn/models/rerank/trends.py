@@ -25,11 +25,13 @@ class Trends(Signal):
     counts: Tensor
     seen: Tensor
     popular: Tensor
+    total: Tensor
 
     def __init__(self, num_items: int, proposals: NonNegativeInt = 4) -> None:
         super().__init__()
         self.num_items = num_items
         self.proposals = proposals
+        self.register_buffer("total", torch.tensor(1))
         self._forget()
 
     def _forget(self) -> None:
@@ -65,7 +67,7 @@ class Trends(Signal):
         first, last = (seen + len(clicks) * (seen > 0)).unbind(1)
         first = first.scatter_reduce(0, clicks, age, "amax")
         last = last.scatter_reduce(0, clicks, age, "amin", include_self=False)
-        self.seen = torch.stack([first, last], 1)
+        self.seen, self.total = torch.stack([first, last], 1), torch.tensor(total)
         self.popular = self.counts[:, 0].argsort(descending=True, stable=True)[: self.proposals]
 
     def propose(self, prefixes: Prefixes) -> Tensor:
@@ -74,7 +76,7 @@ class Trends(Signal):
     def forward(self, prefixes: Prefixes, items: Tensor) -> Tensor:
         both = torch.cat([prefixes.clicks[:, :1], items], 1)
         clicks, habits = self.counts[both].split([len(_DECAYS), _HABITS], 2)
-        age = self.seen[both] / self.seen[0, 0].clamp(min=1)
+        age = self.seen[both] / self.total
         rates = (habits + 0.2) / (clicks[..., 1:2] + 2)
         numbers = torch.cat([(clicks + 0.1).log(), rates.log(), (age + 1e-3).log()], 2)
         apart = ((age[:, 1:] - age[:, :1]).abs() + 1e-5).log()
