@@ -4,7 +4,9 @@ from sessgnn.compute.buffers import BufferPool, junction, split_table
 from sessgnn.compute.devices import Accelerator, has_native_bf16, pick_device
 from sessgnn.compute.dropout import dropout
 from sessgnn.compute.encoding import Bonus, Encoding, candidate_index
+from sessgnn.compute.intents import Intents, Slots
 from sessgnn.compute.products import (
+    SKIPPED,
     catalogue_chunks,
     inner_products,
     product_dtype,
@@ -14,11 +16,14 @@ from sessgnn.compute.products import (
 from sessgnn.compute.similarity import Similarity, normalize
 
 __all__ = [
+    "SKIPPED",
     "Accelerator",
     "Bonus",
     "BufferPool",
     "Encoding",
+    "Intents",
     "Similarity",
+    "Slots",
     "candidate_index",
     "catalogue_chunks",
     "dropout",

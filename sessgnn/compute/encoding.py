@@ -1,13 +1,16 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 from torch_geometric.data import Data
+from torch_geometric.utils import scatter
 
-from sessgnn.compute.products import inner_products, widen
+from sessgnn.compute.intents import Intents
+from sessgnn.compute.products import SKIPPED, catalogue_chunks, inner_products, widen
 from sessgnn.compute.similarity import Similarity, normalize
 from sessgnn.transforms import SessionData
 
@@ -43,6 +46,10 @@ class Encoding:
         batch: The graph that was encoded. Calling a model sets it, and the next two.
         transform: Turns sessions into such a graph.
         encoder: Encodes such a graph. A model may give one that reuses this step's item vectors.
+        intents: Several vectors for each session, which the logits then use. ``session`` is their
+            summary, for whatever needs one vector.
+        gate: ``[B]`` The log-odds that the next item is one of those with a ``bonus``. They and the
+            other items then get a softmax each.
     """
 
     session: Tensor
@@ -57,6 +64,8 @@ class Encoding:
     batch: SessionData = None  # type: ignore[assignment]
     transform: Callable[[Data], SessionData] | None = None
     encoder: Callable[[SessionData], "Encoding"] | None = None
+    intents: Intents | None = None
+    gate: Tensor | None = None
     _built_views: dict[str, "Encoding"] = field(default_factory=dict, init=False, repr=False)
 
     @property
@@ -69,8 +78,15 @@ class Encoding:
         return normalize(widen(self.session), self.similarity)
 
     def queries(self) -> Tensor:
-        """``[B, d]`` vectors whose dot product with a normalised item is the logit."""
+        """``[B, d]`` vectors whose dot product with a normalised item is the logit; with
+        ``intents``, only roughly."""
         return self.scale * self.session_vectors()
+
+    def all_queries(self) -> Tensor:
+        """``queries()``; or with ``intents``, ``[M, d]`` in the order of their ``slots``."""
+        if self.intents is None:
+            return self.queries()
+        return self.scale * self.intents.queries(self.similarity)
 
     def item_vectors(self, index: Tensor | None = None) -> Tensor:
         """The normalised items, or those at ``index``. Their gradient is then sparse: see
@@ -93,16 +109,53 @@ class Encoding:
 
     def logits_from(self, queries: Tensor, items: Tensor, which: slice | Tensor) -> Tensor:
         """``logits(which)``, for a caller that already holds ``queries()`` and ``items[which]``."""
+        if self.gate is not None:
+            gated = self.with_gate_in_bonus() if torch.is_grad_enabled() else self._gated
+            return gated.logits_from(queries, items, which)
+        if self.intents is not None:
+            queries = self.all_queries()
         items = normalize(items, self.item_similarity)
         if torch.is_grad_enabled() or queries.dtype != items.dtype:
             logits = widen(queries.to(items.dtype) @ items.T)
         else:
             logits = inner_products(queries, items)
+        if self.intents is not None:
+            logits = self.intents.slots.max(logits)
         if self.interaction is not None:
             logits += self.interaction(items)
         if self.correction is not None:
             logits += self.correction[which]
         return logits if self.bonus is None else _add_bonus_(logits, self.bonus, which)
+
+    def with_gate_in_bonus(self) -> "Encoding":
+        """An encoding of the same logits with no ``gate``. It takes a pass over all ``items``."""
+        if self.gate is None:
+            return self
+        assert self.bonus is not None, "a gate needs a bonus, to say which items it is for"
+        row, item, value = self.bonus
+        plain, inside, outside = replace(self, gate=None), torch.zeros_like(value), []
+        left_out = Bonus(row, item, torch.full_like(value, SKIPPED))
+        for chunk in catalogue_chunks(len(self.items), 2 * len(self.gate), value.device):
+            block = plain.logits(chunk)
+            column = (item - chunk.start).clamp(0, block.size(1) - 1)
+            inside = block[row, column].where(item >= chunk.start, inside)
+            outside.append(_add_bonus_(block, left_out, chunk).logsumexp(1))
+        shift = self.gate_shift(inside, torch.stack(outside).logsumexp(0))
+        return replace(plain, bonus=Bonus(row, item, value + shift))
+
+    @cached_property
+    def _gated(self) -> "Encoding":
+        return self.with_gate_in_bonus()
+
+    def gate_shift(self, inside: Tensor, outside: Tensor) -> Tensor:
+        """What the gate adds to the logits ``inside`` of the bonus's pairs, where ``outside [B]``
+        is the log of the sum of exp(logit) over the other items. One softmax then does for two."""
+        assert self.gate is not None and self.bonus is not None
+        row, size = self.bonus.row, len(outside)
+        peak = scatter(inside.detach(), row, dim_size=size, reduce="max")[row]
+        total = scatter((inside - peak).exp(), row, dim_size=size).index_select(0, row).log() + peak
+        wanted = (self.gate + outside).index_select(0, row)
+        return (wanted - total).where(wanted > SKIPPED / 4, 0)  # A session may hold every item.
 
     def view(self, name: str) -> "Encoding":
         """One of ``views``, built once for all the losses that ask."""
@@ -142,6 +195,8 @@ class Encoding:
             bonus=bonus,
             interaction=None if interaction is None else lambda items: interaction(items)[:count],
             batch=batch,
+            intents=None if self.intents is None else self.intents.first(count),
+            gate=None if self.gate is None else self.gate[:count],
         )
 
     def _graph_of(self, sessions: Data) -> SessionData:

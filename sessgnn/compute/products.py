@@ -11,6 +11,9 @@ _USE_ONEDNN = (
 _CPU_CHUNK_ENTRIES = 1 << 21
 _ACCELERATOR_CHUNK_ENTRIES = 1 << 26
 
+SKIPPED = -1e30
+"""The logit of an item that is left out. Finite, so that a chunk of them has a finite maximum."""
+
 
 def inner_products(left: Tensor, right: Tensor, out: Tensor | None = None) -> Tensor:
     """``left @ right.T`` through the fastest kernel at hand. Not differentiable."""

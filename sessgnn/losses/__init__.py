@@ -1,6 +1,6 @@
 """Recommendation losses over the catalogue or a sample of it, and auxiliary losses."""
 
-from sessgnn.compute import Bonus, Encoding
+from sessgnn.compute import Bonus, Encoding, Intents
 from sessgnn.losses.binary import BinaryLoss
 from sessgnn.losses.co_training import CoTrainingLoss
 from sessgnn.losses.contrastive import ContrastiveLoss
@@ -18,6 +18,7 @@ __all__ = [
     "ContrastiveLoss",
     "DivergenceLoss",
     "Encoding",
+    "Intents",
     "MaskingLoss",
     "MutualInformationLoss",
     "Objective",

@@ -13,9 +13,11 @@ from torch.autograd.function import once_differentiable
 from torch.autograd.graph import get_gradient_edge
 
 from sessgnn.compute import (
+    SKIPPED,
     BufferPool,
     Encoding,
     Similarity,
+    Slots,
     catalogue_chunks,
     inner_products,
     normalize,
@@ -27,9 +29,6 @@ Reducer = Callable[[Tensor], tuple[Tensor, Tensor]]
 """Takes a ``[B, C]`` chunk of base-2 logits and returns a ``value`` and a ``factor`` for each row.
 It overwrites the chunk with a ``gradient``, such that the derivative of ``value[b]`` by the natural
 logit ``[b, i]`` is ``factor[b] * gradient[b, i]``."""
-
-# Finite, so that a chunk with nothing else in it still has a finite maximum.
-SKIPPED = -1e30
 
 
 def reduce_catalogue(
@@ -51,11 +50,12 @@ def reduce_catalogue(
         skip = torch.cat([skip, torch.stack([encoding.bonus.row, encoding.bonus.item])], dim=1)
     with torch.autocast(items.device.type, enabled=False):
         return _ReduceCatalogue.apply(
-            encoding.queries(),
+            encoding.all_queries(),
             items,
             offset,
             encoding.correction,
             skip,
+            None if encoding.intents is None else encoding.intents.slots,
             encoding.item_similarity,
             reducer,
             pool,
@@ -72,6 +72,7 @@ class _ReduceCatalogue(torch.autograd.Function):
         offset: Tensor | None,
         correction: Tensor | None,
         skip: Tensor,
+        slots: Slots | None,
         similarity: Similarity,
         reducer: Reducer,
         pool: BufferPool,
@@ -82,7 +83,8 @@ class _ReduceCatalogue(torch.autograd.Function):
         base2_queries = (queries * LOG2_E).to(dtype)
         logit_gradients = pool.empty((items.size(0), rows), dtype, device)
         query_gradients = pool.empty((len(chunks), rows, dim), dtype, device)
-        values, factors = queries.new_empty(len(chunks), rows), queries.new_empty(len(chunks), rows)
+        shape = (len(chunks), rows if slots is None else slots.sizes[0])
+        values, factors = queries.new_empty(shape), queries.new_empty(shape)
         skipped, penalty = _locate(skip, chunks, dtype)
         ctx.normalized = []
 
@@ -94,9 +96,12 @@ class _ReduceCatalogue(torch.autograd.Function):
                 # Of a view: older torch frees a Python function's node along with its output.
                 ctx.normalized.append((raw, get_gradient_edge(vectors.view_as(vectors))))
 
-            block = inner_products(
+            block = products = inner_products(
                 base2_queries, vectors, out=logit_gradients[chunk].view(rows, -1)
             )
+            if slots is not None:
+                best = slots.max(products)
+                block = best.clone()
             if offset is not None:
                 block.sub_(offset.unsqueeze(1), alpha=LOG2_E)
             if correction is not None:
@@ -104,10 +109,12 @@ class _ReduceCatalogue(torch.autograd.Function):
             # Not scatter_add_, which copies a whole bf16 block to fp32 and back.
             block.view(-1).index_add_(0, skipped[index], penalty[index])
             values[index], factors[index] = reducer(block)
+            if slots is not None:
+                slots.max_backward_(products, best, block)
             # Half of the backward pass, done now while the block is in cache.
-            inner_products(block, vectors.T, out=query_gradients[index])
+            inner_products(products, vectors.T, out=query_gradients[index])
 
-        ctx.chunks, ctx.pool = chunks, pool
+        ctx.chunks, ctx.pool, ctx.slots = chunks, pool, slots
         ctx.save_for_backward(queries, items, factors, logit_gradients, query_gradients)
         return values
 
@@ -116,6 +123,8 @@ class _ReduceCatalogue(torch.autograd.Function):
     def backward(ctx: Any, grad_values: Tensor) -> tuple[Tensor | None, ...]:
         queries, items, factors, logit_gradients, query_gradients = ctx.saved_tensors
         weights = (grad_values * factors).unsqueeze(-1)
+        if ctx.slots is not None:
+            weights = weights[:, ctx.slots.session]
         grad_queries = torch.zeros_like(queries)
         grad_items = ctx.pool.empty(items.shape, items.dtype, items.device)
         grad_offset = queries.new_zeros(queries.size(0)) if ctx.needs_input_grad[2] else None
@@ -129,7 +138,9 @@ class _ReduceCatalogue(torch.autograd.Function):
             if grad_offset is not None:
                 grad_offset -= weight.squeeze(1) * gradient.sum(1)
 
-        return grad_queries, grad_items, grad_offset, None, None, None, None, None, None
+        if grad_offset is not None and ctx.slots is not None:
+            grad_offset = torch.zeros_like(factors[0]).index_add_(0, ctx.slots.session, grad_offset)
+        return grad_queries, grad_items, grad_offset, *[None] * 7
 
 
 def _locate(skip: Tensor, chunks: list[slice], dtype: torch.dtype) -> tuple[Tensor, Tensor]:

@@ -4,8 +4,7 @@ import torch
 from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
-from sessgnn.compute import Encoding, catalogue_chunks
-from sessgnn.losses.catalogue import SKIPPED
+from sessgnn.compute import SKIPPED, Encoding, catalogue_chunks
 
 # An interaction makes a row for each click, not for each session.
 _CLICKS_PER_SESSION = 4
@@ -16,6 +15,7 @@ def split_interacting_logits(encoding: Encoding, target: Tensor) -> tuple[Tensor
 
     Each chunk is computed again in the backward pass, so that only one is ever held.
     """
+    encoding = encoding.with_gate_in_bonus()
     items, queries = encoding.items, encoding.queries()
     chunks = catalogue_chunks(items.size(0), _CLICKS_PER_SESSION * target.numel(), items.device)
     parts = [

@@ -88,16 +88,21 @@ class Objective(Module):
             is_ignored = False
             return interaction(items)  # type: ignore[misc]
 
-        total, logged = _run(
-            self.main, replace(encoding, interaction=interaction and watched), target
+        # A copy, as the vectors also reach the loss through their summary.
+        intents = encoding.intents and replace(
+            encoding.intents, vectors=encoding.intents.vectors * 1
         )
-        if bonus is not None and bonus.value.requires_grad:
-            gradient = torch.autograd.grad(total, bonus.value, retain_graph=True, allow_unused=True)
-            is_ignored |= gradient[0] is None
+        seen = replace(encoding, interaction=interaction and watched, intents=intents)
+        total, logged = _run(self.main, seen, target)
+        parts = (bonus and bonus.value, encoding.gate, intents and intents.vectors)
+        if learned := [part for part in parts if isinstance(part, Tensor) and part.requires_grad]:
+            gradients = torch.autograd.grad(total, learned, retain_graph=True, allow_unused=True)
+            is_ignored |= any(gradient is None for gradient in gradients)
         if is_ignored:
             raise SessgnnError(
-                f"{type(self.main).__name__} leaves out what the model's head or target attention "
-                "adds to the logits, which would then rank untrained. Use encoding.logits()."
+                f"{type(self.main).__name__} leaves out what the model's head, gate, intents or "
+                "target attention add to the logits, which would then rank untrained. Use "
+                "encoding.logits()."
             )
         return total, logged
 

@@ -3,9 +3,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from sessgnn.compute import Encoding
+from sessgnn.compute import SKIPPED, Encoding
 from sessgnn.info import DatasetInfo
-from sessgnn.losses.catalogue import SKIPPED
 from sessgnn.losses.softmax import SoftmaxLoss
 
 # Sizes are rounded up, because oneDNN compiles a kernel for each new shape.

@@ -6,8 +6,8 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.nn import Module
 
-from sessgnn.compute import BufferPool, Encoding, product_dtype, widen
-from sessgnn.losses.catalogue import LOG2_E, SKIPPED, reduce_catalogue
+from sessgnn.compute import SKIPPED, BufferPool, Encoding, product_dtype, widen
+from sessgnn.losses.catalogue import LOG2_E, reduce_catalogue
 from sessgnn.losses.interacting import split_interacting_logits
 
 # Up to here, exp of a scaled cosine and of its negative are both far inside the range of fp32.
@@ -47,18 +47,31 @@ def split_logits(
     reducer = partial(_logsumexp, shift=not bounded)
     others = reduce_catalogue(encoding, target, reducer, pool, dtype).logsumexp(0)
     # Made second so that autograd meets its sparse gradient first, and adds it in place.
-    queries = encoding.queries()
-    own = (queries * encoding.item_vectors(target)).sum(-1)
+    queries = encoding.all_queries()
+    own = _pair_logits(encoding, queries, None, target)
     if encoding.bonus is None:
         return own, others, None
 
     row, item, value = encoding.bonus
     is_target = item == target[row]
-    raised = (queries.index_select(0, row) * encoding.item_vectors(item)).sum(-1) + value
+    raised = _pair_logits(encoding, queries, row, item) + value
+    if encoding.gate is not None:
+        has_bonus = torch.zeros_like(target).index_add(0, row, is_target.long()).bool()
+        shift = encoding.gate_shift(raised, others.logaddexp(own.masked_fill(has_bonus, SKIPPED)))
+        raised, value = raised + shift, value + shift
     raised = raised.masked_fill(is_target, SKIPPED)
     peak = others.detach().scatter_reduce(0, row, raised.detach(), "amax")
     total = (others - peak).exp().index_add(0, row, (raised - peak[row]).exp())
     return own.index_add(0, row, value * is_target), total.log() + peak, raised
+
+
+def _pair_logits(encoding: Encoding, queries: Tensor, row: Tensor | None, item: Tensor) -> Tensor:
+    """Without ``row``, there is an item for each session."""
+    vectors = encoding.item_vectors(item)
+    if encoding.intents is not None:
+        row = torch.arange(len(item), device=item.device) if row is None else row
+        return encoding.intents.slots.max_of_pairs(queries, row, vectors)
+    return ((queries if row is None else queries.index_select(0, row)) * vectors).sum(-1)
 
 
 def _logsumexp(logits: Tensor, shift: bool) -> tuple[Tensor, Tensor]:

@@ -13,8 +13,10 @@ from torch_geometric.data import Data
 from sessgnn import compute
 from sessgnn.compute import (
     Encoding,
+    Intents,
     Similarity,
     candidate_index,
+    junction,
     normalize,
     product_dtype,
     split_table,
@@ -39,6 +41,7 @@ class EmbeddingModel(SessionModel):
         similarity: How a session vector and an item are compared.
         scale: The factor from similarity to logit.
         normalize_inputs: Normalise embeddings on the way in too.
+        item_dropout: Dropout on the items that are scored.
     """
 
     takes_samples = takes_features = True
@@ -52,6 +55,7 @@ class EmbeddingModel(SessionModel):
         similarity: Similarity = "dot",
         scale: float = 1.0,
         normalize_inputs: bool = False,
+        item_dropout: float = 0.0,
     ) -> None:
         super().__init__()
         self.dim = dim
@@ -60,17 +64,19 @@ class EmbeddingModel(SessionModel):
         self.similarity = similarity
         self.scale = scale
         self.normalize_inputs = normalize_inputs
+        self.item_dropout = item_dropout
         self.item_embedding = Parameter(torch.empty(num_items, dim))
         self._encoded_items: tuple[list[tuple[int, int]], Tensor] | None = None
 
     @abstractmethod
-    def encode(self, x: Tensor, graph: Data) -> Tensor | tuple[Tensor, Interaction]:
-        """``[B, dim]`` session vectors, from the embeddings ``x`` of the nodes of ``graph``; and
-        the ``Encoding.interaction``, if there is one."""
+    def encode(self, x: Tensor, graph: Data) -> Tensor | Intents | tuple[Tensor, Interaction]:
+        """``[B, dim]`` session vectors, or ``Intents``, from the embeddings ``x`` of the nodes of
+        ``graph``; and the ``Encoding.interaction``, if there is one."""
 
     def forward(self, graph: Data) -> Encoding:
         table = self._catalogue() if graph.candidates is None else self.embed(graph.candidates)
-        encoder = partial(self._encode_with, *split_table(table))
+        table, items = split_table(table)
+        encoder = partial(self._encode_with, table, junction(self.drop(items, self.item_dropout)))
         return replace(encoder(graph), encoder=encoder)
 
     def embed(self, items: Tensor, sparse: bool = True) -> Tensor:
@@ -110,12 +116,16 @@ class EmbeddingModel(SessionModel):
         # Cast once, not in each layer that reads it.
         encoded = self.encode(self.drop(x).to(product_dtype(x)), graph)
         session, interaction = encoded if isinstance(encoded, tuple) else (encoded, None)
+        intents = None
+        if isinstance(session, Intents):
+            intents = session if graph is real else session.first(size)
+            session = session.mean(self.similarity)
         if session.shape != (graph.click_count.size(0), self.dim):
             raise SessgnnError(
                 f"{type(self).__name__}.encode must return a vector for each session, "
                 f"{[graph.click_count.size(0), self.dim]}, and not {list(session.shape)}."
             )
-        encoding = Encoding(session[:size], items, self.similarity, self.scale)
+        encoding = Encoding(session[:size], items, self.similarity, self.scale, intents=intents)
         if interaction is None:
             return encoding
         return replace(encoding, interaction=lambda items: interaction(items)[:size])

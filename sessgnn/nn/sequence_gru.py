@@ -5,7 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.nn import Linear, Module
 
-from sessgnn.transforms.indexing import positions
+from sessgnn.transforms.indexing import step_order
 
 
 class SequenceGRU(Module):
@@ -46,21 +46,12 @@ class SequenceGRU(Module):
         return f"{type(self).__name__}({self.in_channels}, {self.channels})"
 
 
-def _step_order(count: Tensor, total: int) -> tuple[Tensor, list[int]]:
-    """Each input's index in time-major order, and each step's batch size. Longer sequences come
-    first, so those still running are the top rows of the step before."""
-    step = positions(count, total)
-    rank = count.argsort(descending=True, stable=True).argsort()
-    sizes = step.bincount()
-    return (sizes.cumsum(0) - sizes)[step] + rank.repeat_interleave(count), sizes.tolist()
-
-
 # Operators of their own, because no compiler can trace a loop whose length is in the data.
 @torch.library.custom_op("sessgnn::gru", mutates_args=())
 def _recur(projected: Tensor, count: Tensor, weight: Tensor, bias: Tensor) -> tuple[Tensor, Tensor]:
     """The states; and by step the reset, update and new gates, the state's term in the new gate,
     and the state before."""
-    index, sizes = _step_order(count, len(projected))
+    index, sizes = step_order(count, len(projected))
     width = weight.size(1)
     inputs = projected.index_select(0, index.argsort())
     states, saved = inputs.new_empty(len(inputs), width), inputs.new_empty(5, len(inputs), width)
@@ -82,7 +73,7 @@ def _recur(projected: Tensor, count: Tensor, weight: Tensor, bias: Tensor) -> tu
 def _recur_backward(
     grad: Tensor, count: Tensor, saved: Tensor, weight: Tensor
 ) -> tuple[Tensor, Tensor, Tensor]:
-    index, sizes = _step_order(count, len(grad))
+    index, sizes = step_order(count, len(grad))
     grad = grad.index_select(0, index.argsort())
     reset, update, new, state_term, before = saved
     d_new = (1 - update) * (1 - new * new)

@@ -91,6 +91,16 @@ def positions(count: Tensor, total: int, reverse: bool = False) -> Tensor:
     return click - bounds[:-1].repeat_interleave(count, output_size=total)
 
 
+def step_order(count: Tensor, total: int) -> tuple[Tensor, list[int]]:
+    """Each click's index in time-major order, and each step's batch size. Longer sequences come
+    first, so those still running are the top rows of the step before."""
+    step = positions(count, total)
+    rank = count.argsort(descending=True, stable=True).argsort()
+    sizes = step.bincount()
+    start = sizes.cumsum(0) - sizes
+    return start[step] + rank.repeat_interleave(count, output_size=total), sizes.tolist()
+
+
 def at_positions(table: Tensor, position: Tensor, dtype: torch.dtype) -> Tensor:
     """Those rows, as ``dtype``; positions past the table share its last. A GPU adds up each row's
     many gradients one by one, which bf16 would round by several percent, so there it takes fp32."""
