@@ -35,6 +35,7 @@ class Inputs:
 Case = tuple[Callable[[int], Module], Callable[[Inputs], tuple[Any, ...]]]
 
 CASES: dict[str, Case] = {
+    "AttentionMixer": (nn.AttentionMixer, lambda i: (i.clicks, i.count)),
     "ClickAttention": (nn.ClickAttention, lambda i: (i.clicks, i.count, i.sessions)),
     "ContextAttentionConv": (
         nn.ContextAttentionConv,
@@ -42,6 +43,10 @@ CASES: dict[str, Case] = {
     ),
     "EdgeOrderConv": (lambda d: nn.EdgeOrderConv(d, d), lambda i: (i.nodes, i.lossless.edge_index)),
     "GatedSessionConv": (nn.GatedSessionConv, lambda i: (i.nodes, i.edges)),
+    "HeteroAttentionConv": (
+        nn.HeteroAttentionConv,
+        lambda i: (i.nodes, i.relations.edge_index, i.relations.edge_type),
+    ),
     "Highway": (nn.Highway, lambda i: (i.nodes, i.vectors(len(i.nodes)))),
     "ItemGraphConv": (
         nn.ItemGraphConv,

@@ -11,15 +11,21 @@ from torch_geometric.transforms import Compose
 from sessgnn.errors import SessgnnError
 from sessgnn.info import DatasetInfo
 from sessgnn.models import baselines, sequences, session_knn, srgnn
+from sessgnn.models.atten_mixer import AttenMixer
 from sessgnn.models.base import Model, SessionModel
 from sessgnn.models.blend import Blend
+from sessgnn.models.core import CORE
 from sessgnn.models.counting import CountingModel
+from sessgnn.models.csrm import CSRM
 from sessgnn.models.features import FeatureEncoder
 from sessgnn.models.fgnn import FGNN
 from sessgnn.models.gcegnn import GCEGNN
 from sessgnn.models.lessr import LESSR
+from sessgnn.models.miasrec import MiaSRec
+from sessgnn.models.msgifsr import MSGIFSR
 from sessgnn.models.repeat import WithRepeatHead
 from sessgnn.models.sgnn_hn import SGNNHN
+from sessgnn.models.slist import SLIST
 from sessgnn.models.state import Tensors, restore
 from sessgnn.models.two_view import COTREC, DHCN
 from sessgnn.options import build
@@ -38,16 +44,22 @@ MODELS: dict[str, type[Model]] = {
     "gcegnn": GCEGNN,
     "lessr": LESSR,
     "fgnn": FGNN,
+    "msgifsr": MSGIFSR,
     "gru4rec": sequences.GRU4Rec,
     "narm": sequences.NARM,
     "stamp": sequences.STAMP,
     "sasrec": sequences.SASRec,
+    "csrm": CSRM,
+    "core": CORE,
+    "atten_mixer": AttenMixer,
+    "miasrec": MiaSRec,
     "fpmc": sequences.FPMC,
     "pop": baselines.Popularity,
     "spop": baselines.SessionPopularity,
     "recent": baselines.Recent,
     "itemknn": baselines.ItemKNN,
     "sr": baselines.SequentialRules,
+    "slist": SLIST,
     "vsknn": session_knn.VSKNN,
     "stan": session_knn.STAN,
 }

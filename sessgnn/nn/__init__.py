@@ -1,9 +1,11 @@
 """Layers: tensors in, tensors out. Needs only torch and PyG."""
 
+from sessgnn.nn.attention_mixer import AttentionMixer
 from sessgnn.nn.click_attention import ClickAttention
 from sessgnn.nn.context_attention_conv import ContextAttentionConv
 from sessgnn.nn.edge_order_conv import EdgeOrderConv
 from sessgnn.nn.gated_session_conv import GatedSessionConv
+from sessgnn.nn.hetero_attention_conv import HeteroAttentionConv
 from sessgnn.nn.highway import Highway
 from sessgnn.nn.item_graph_conv import ItemGraphConv
 from sessgnn.nn.relation_attention_conv import RelationAttentionConv
@@ -19,10 +21,12 @@ from sessgnn.nn.star_readout import StarReadout
 from sessgnn.nn.target_attention import TargetAttention
 
 __all__ = [
+    "AttentionMixer",
     "ClickAttention",
     "ContextAttentionConv",
     "EdgeOrderConv",
     "GatedSessionConv",
+    "HeteroAttentionConv",
     "Highway",
     "ItemGraphConv",
     "RelationAttentionConv",

@@ -27,7 +27,8 @@ class SelfAttentionConv(BaseConv):
             It takes no edges, so it has no ``flow`` and edge masks leave it alone.
 
     Shapes:
-        - **input:** ``x [V, channels]``, optional ``batch [V]`` (default: one graph)
+        - **input:** ``x [V, channels]``, optional ``batch [V]`` (default: one graph), optional
+          ``node_pairs`` from :meth:`pairs_of`, which a stack of layers can share
         - **output:** ``[V, channels]``
     """
 
@@ -54,12 +55,16 @@ class SelfAttentionConv(BaseConv):
         for child in self.children():
             reset(child)
 
-    def forward(self, x: Tensor, batch: OptTensor = None) -> Tensor:
+    def forward(self, x: Tensor, batch: OptTensor = None, node_pairs: OptTensor = None) -> Tensor:
         refuse_pair(x, "self-attention takes no edges to join two node types")
         if batch is None:
             batch = torch.zeros(x.size(0), dtype=torch.long, device=x.device)
+        return self._attend(x, self.pairs_of(batch) if node_pairs is None else node_pairs)
+
+    def pairs_of(self, batch: Tensor) -> Tensor:
+        """``[2, P]`` Each node that is attended to, and the node that attends."""
         pairs = pairs_within(batch)
-        return self._attend(x, pairs[:, pairs[0] <= pairs[1]] if self.causal else pairs)
+        return pairs[:, pairs[0] <= pairs[1]] if self.causal else pairs
 
     @staticmethod
     def last_through(layers: Iterable[Module], x: Tensor, count: Tensor) -> Tensor:

@@ -11,7 +11,7 @@ class StarReadout(ClickAttention):
     r"""The readout of `"Star Graph Neural Networks for Session-based Recommendation"
     <https://doi.org/10.1145/3340531.3412014>`_, and with ``star=False`` that of SR-GNN. It joins
     the sum :math:`\mathbf{a}` of :class:`ClickAttention` with the last click, and takes the same
-    arguments and shapes.
+    arguments and shapes. An optional ``last [B, channels]`` takes the last click's place.
 
     .. math::
         \mathbf{z} = \mathbf{W}_4 [\mathbf{a} \,\|\, \mathbf{u}_m]
@@ -21,7 +21,9 @@ class StarReadout(ClickAttention):
         super().__init__(channels, star, normalize)
         self.lin_out = Linear(2 * channels, channels, bias=False)
 
-    def forward(self, clicks: Tensor, click_count: Tensor, star: OptTensor = None) -> Tensor:
-        last = last_of(clicks, click_count)
+    def forward(
+        self, clicks: Tensor, click_count: Tensor, star: OptTensor = None, last: OptTensor = None
+    ) -> Tensor:
+        last = last_of(clicks, click_count) if last is None else last
         summary = self._attend(clicks, click_count, last, star)
         return self.lin_out(torch.cat([summary, last], dim=-1))

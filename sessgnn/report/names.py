@@ -15,12 +15,15 @@ MODELS = {
     "gcegnn": "GCE-GNN",
     "gru4rec": "GRU4Rec",
     "sasrec": "SASRec",
+    "miasrec": "MiaSRec",
+    "atten_mixer": "Atten-Mixer",
     "spop": "S-POP",
     "recent": "Recent",
     "itemknn": "Item-KNN",
     "vsknn": "V-SKNN",
     **{name: name.upper() for name in ("cotrec", "tagnn", "lessr", "fgnn", "narm", "stamp")},
     **{name: name.upper() for name in ("fpmc", "pop", "sr", "stan")},
+    **{name: name.upper() for name in ("core", "msgifsr", "csrm", "slist")},
 }
 DATASETS = {
     "diginetica": "Diginetica",

@@ -6,6 +6,7 @@ from sessgnn.transforms.session_data import SessionData
 from sessgnn.transforms.to_click_sequence import ToClickSequence
 from sessgnn.transforms.to_hetero_graph import ToHeteroGraph
 from sessgnn.transforms.to_hypergraph import ToHypergraph
+from sessgnn.transforms.to_intent_unit_graph import ToIntentUnitGraph
 from sessgnn.transforms.to_item_graph import ToItemGraph
 from sessgnn.transforms.to_lossless_graph import ToLosslessGraph
 from sessgnn.transforms.to_overlap_graph import ToOverlapGraph
@@ -22,6 +23,7 @@ __all__ = [
     "ToClickSequence",
     "ToHeteroGraph",
     "ToHypergraph",
+    "ToIntentUnitGraph",
     "ToItemGraph",
     "ToLosslessGraph",
     "ToOverlapGraph",

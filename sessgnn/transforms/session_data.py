@@ -12,10 +12,11 @@ from sessgnn.transforms.indexing import clicks_and_length, ranges
 _GRAPH_KEYS = frozenset(
     {"x", "batch", "ptr", "click_index", "click_count", "star_index", "shortcut_index"}
     | {"edge_index", "edge_weight", "edge_type", "edge_attr", "hyperedge_index", "num_nodes"}
+    | {"unit_length", "unit_index", "member_index", "last_unit_index"}
 )
 _DECLARED = _GRAPH_KEYS | {"clicks", "length", "y", "candidates"}
 _NOT_PER_EDGE = {key for key in _DECLARED if not key.startswith("edge_")}
-_NOT_PER_NODE = _DECLARED - {"x", "batch", "star_index"}
+_NOT_PER_NODE = _DECLARED - {"x", "batch", "star_index", "unit_length"}
 
 
 class _Storage(GlobalStorage):

@@ -27,6 +27,7 @@ LAYERS = {
     "gated": lambda **kw: nn.GatedSessionConv(D, **kw),
     "context": lambda **kw: nn.ContextAttentionConv(D, **kw),
     "relation": lambda **kw: nn.RelationAttentionConv(D, **kw),
+    "hetero": lambda **kw: nn.HeteroAttentionConv(D, **kw),
     "shortcut": lambda **kw: nn.ShortcutAttentionConv(D, D, **kw),
     "order": lambda **kw: nn.EdgeOrderConv(D, D, **kw),
     "star": lambda **kw: nn.StarGraphConv(D, **kw),
@@ -38,7 +39,7 @@ LAYERS = {
     "self": lambda **kw: nn.SelfAttentionConv(D, 2, **kw),
 }
 WITH_EDGES = [name for name in LAYERS if name != "self"]
-ONE_WAY = ["context", "relation", "shortcut", "order"]
+ONE_WAY = ["context", "relation", "hetero", "shortcut", "order"]
 ITEM = ["item", "item-column-cached", "session"]
 BIPARTITE = [(name, {}) for name in ["gated", *ONE_WAY]] + [(n, FLIPPED) for n in ["gated", *ITEM]]
 
@@ -52,7 +53,7 @@ def arguments(name, x, edge_index, weight, edge_type):
     weight, edge_type = (WEIGHT, TYPE) if weight is None else (weight, edge_type)
     if name == "context":
         return x, edge_index, weight, x
-    if name == "relation":
+    if name in ("relation", "hetero"):
         return x, edge_index, edge_type
     if name == "self":
         return (x,)
@@ -120,14 +121,14 @@ def test_gated_aggregation(name, aggr, expected):
     assert seen[0][:, 0].tolist() == [0, 0, expected]
 
 
-@pytest.mark.parametrize("name", ["context", "relation", "shortcut", "self"])
+@pytest.mark.parametrize("name", ["context", "relation", "hetero", "shortcut", "self"])
 def test_aggr_reduces_the_attention_weighted_messages(name):
     model, seen = Model(name, aggr="max"), []
     model.conv.register_message_forward_hook(lambda _, args, out: seen.extend([args[0], out]))
     model.conv.register_aggregate_forward_hook(lambda _, args, out: seen.append(out))
     model(torch.randn(6, D), EDGES)
     given, messages, reduced = seen
-    assert_close(reduced[2], messages[given["index"] == 2].amax(0))
+    assert_close(reduced[2], messages[given.get("index", EDGES[1]) == 2].amax(0))
 
 
 @pytest.mark.parametrize("name", ["gated", "star", "hyper", *ITEM])

@@ -29,7 +29,8 @@ def sampled_and_whole(*overrides):
 @pytest.mark.parametrize("name", NEURAL)
 def test_a_sample_is_encoded_as_the_whole_catalogue_is_and_touches_few_rows(name):
     whole_graph = ["model.fanout=1000"] * (name in ("cotrec", "dhcn"))
-    model, sampled, whole = sampled_and_whole(f"model={name}", *whole_graph)
+    no_dropout = ["model.item_dropout=0"] * (name in ("core", "miasrec"))  # Drawn for each row.
+    model, sampled, whole = sampled_and_whole(f"model={name}", *whole_graph, *no_dropout)
     assert_close(sampled.queries(), whole.queries())
     assert_close(sampled.item_vectors(), whole.item_vectors()[CATALOGUE])
     assert_close(sampled.bonus.value, whole.bonus.value)

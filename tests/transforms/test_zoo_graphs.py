@@ -3,7 +3,13 @@ import torch
 from hypothesis import given
 from torch_geometric.data import Batch, Data
 
-from sessgnn.transforms import History, ToLosslessGraph, ToRelationGraph, ToSessionGraph
+from sessgnn.transforms import (
+    History,
+    ToIntentUnitGraph,
+    ToLosslessGraph,
+    ToRelationGraph,
+    ToSessionGraph,
+)
 from tests.helpers import as_data, session_lists
 
 
@@ -24,13 +30,30 @@ def test_the_multigraph_keeps_order_and_repeats():
     assert edges_of(graph, "shortcut_index") == shortcuts
 
 
+def test_intent_units():
+    graph = ToIntentUnitGraph()(Data(clicks=torch.tensor([1, 2, 1, 2])))
+    assert (graph.x.tolist(), graph.unit_length.tolist()) == ([1, 2, 2, 1], [1, 1, 2, 2])
+    assert (graph.unit_index.tolist(), graph.member_index.tolist()) == ([2, 3], [0, 1, 1, 0])
+    assert (graph.click_index.tolist(), graph.last_unit_index.tolist()) == (
+        [0, 1, 0, 1],
+        [[1], [2]],
+    )
+    within = [[0, 1], [1, 0], [2, 3], [3, 2]]
+    across = [[0, 3], [1, 2], [2, 0], [3, 1]]
+    reversed_across = [[0, 2], [1, 3], [2, 1], [3, 0]]
+    by_type = [graph.edge_index[:, graph.edge_type == kind].T.tolist() for kind in range(4)]
+    assert by_type == [within, across, within, reversed_across]
+
+
 def test_edge_weights_count_transitions():
     graph = ToSessionGraph(weighted=True)(Data(clicks=torch.tensor([2, 1, 2, 1])))
     assert (edges_of(graph), graph.edge_weight.tolist()) == ([(1, 2), (2, 1)], [1, 2])
 
 
 @pytest.mark.parametrize(
-    "transform", [ToRelationGraph(5), ToLosslessGraph(5), ToSessionGraph(5, True)], ids=repr
+    "transform",
+    [ToRelationGraph(5), ToLosslessGraph(5), ToSessionGraph(5, True), ToIntentUnitGraph(5, 3)],
+    ids=repr,
 )
 @given(sessions=session_lists())
 def test_a_batch_equals_collated_single_graphs(transform, sessions):

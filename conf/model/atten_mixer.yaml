@@ -1,0 +1,1 @@
+name: atten_mixer

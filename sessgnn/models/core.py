@@ -1,0 +1,51 @@
+import torch
+from pydantic import PositiveInt
+from torch import Tensor
+from torch.nn import Linear
+from torch_geometric.data import Data
+from torch_geometric.utils import scatter, softmax
+
+from sessgnn.models.base import Depth, Length, Rate, Scale, Width
+from sessgnn.models.embedding import EmbeddingModel
+from sessgnn.models.transformer import Transformer
+from sessgnn.transforms import ToClickSequence
+
+
+class CORE(EmbeddingModel):
+    """CORE-trm, from Hou et al., `"CORE: Simple and Effective Session-based Recommendation within
+    Consistent Representation Space" <https://arxiv.org/abs/2204.11067>`_, SIGIR 2022. A session is
+    a weighted mean of its clicks' own embeddings, and a causal Transformer gives only the weights.
+    Scores are cosines, with ``item_dropout`` on the candidates.
+
+    So after one click, that item ranks first, and b scores for a as a does for b.
+
+    Departures: the Transformer has no dropout, and its feed-forward layers have a ReLU and are four
+    times ``dim`` wide; a scale of 14 for a temperature of 0.07.
+    """
+
+    filler = "many"
+
+    def __init__(
+        self,
+        num_items: int,
+        dim: Width = 100,
+        num_layers: Depth = 2,
+        heads: PositiveInt = 2,
+        max_length: Length = 20,
+        dropout: Rate = 0.2,
+        item_dropout: Rate = 0.2,
+        scale: Scale = 14.0,
+    ) -> None:
+        transform = ToClickSequence(max_length)
+        super().__init__(
+            num_items, dim, transform, dropout, "cosine", scale, item_dropout=item_dropout
+        )
+        self.transformer = Transformer(dim, num_layers, heads, max_length, causal=True)
+        self.lin_weight = Linear(dim, 1, bias=False)
+        self.initialize(dim)
+
+    def encode(self, x: Tensor, graph: Data) -> Tensor:
+        count = graph.click_count
+        session = torch.repeat_interleave(count, output_size=len(x))
+        weight = softmax(self.lin_weight(self.transformer(x, count)), session, num_nodes=len(count))
+        return scatter(weight * x, session, dim_size=len(count))
