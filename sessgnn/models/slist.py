@@ -42,7 +42,7 @@ class SLIST(CountingModel):
     def __init__(
         self,
         num_items: int,
-        alpha: Annotated[float, Field(ge=0, le=1)] = 0.2,
+        alpha: Annotated[float, Field(ge=0, le=1)] = 0.8,
         l2: Scale = 10.0,
         target_decay: Scale = 1.0,
         click_decay: Scale = 2.0,

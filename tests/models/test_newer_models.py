@@ -208,7 +208,7 @@ def test_only_a_training_step_writes_to_csrms_memory_and_its_own_session_never_r
     assert not torch.allclose(scores([2, 2]), other)
 
 
-def dense_slist(sessions, alpha=0.2):
+def dense_slist(sessions, alpha=0.8):
     """The weighted ridge regression, as plain least squares."""
     eye, inputs, targets = np.eye(ITEMS), [math.sqrt(10) * np.eye(ITEMS)], [np.zeros((ITEMS,) * 2)]
     for age, session in enumerate(sessions[::-1]):
