@@ -74,6 +74,8 @@ class Slots:
 
     def __init__(self, count: Tensor, total: int) -> None:
         row, self.sizes = step_order(count, total)
+        if self.sizes[:1] != [len(count)]:
+            raise ValueError("every session needs at least one vector among the Intents")
         self.order = row.argsort()
         self.session = torch.repeat_interleave(count, output_size=total)[self.order]
         nth = torch.arange(len(self.sizes), device=count.device).minimum(count.unsqueeze(1) - 1)

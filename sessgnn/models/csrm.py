@@ -22,7 +22,8 @@ class SessionMemory(Module):
     by the softmax of their cosines.
 
     It never reads one that began with the same item. Batches carry no session ids, and that rules
-    out every prefix of its own session, of which the longer ones hold its answer.
+    out every prefix of its own session, of which the longer ones hold its answer. (Past
+    10,000 clicks an example's history no longer starts with its session, and the rule is blind.)
     """
 
     vectors: Tensor

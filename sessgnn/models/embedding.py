@@ -64,7 +64,7 @@ class EmbeddingModel(SessionModel):
         self.similarity = similarity
         self.scale = scale
         self.normalize_inputs = normalize_inputs
-        self.item_dropout = item_dropout
+        self._item_dropout = item_dropout
         self.item_embedding = Parameter(torch.empty(num_items, dim))
         self._encoded_items: tuple[list[tuple[int, int]], Tensor] | None = None
 
@@ -76,7 +76,7 @@ class EmbeddingModel(SessionModel):
     def forward(self, graph: Data) -> Encoding:
         table = self._catalogue() if graph.candidates is None else self.embed(graph.candidates)
         table, items = split_table(table)
-        encoder = partial(self._encode_with, table, junction(self.drop(items, self.item_dropout)))
+        encoder = partial(self._encode_with, table, junction(self.drop(items, self._item_dropout)))
         return replace(encoder(graph), encoder=encoder)
 
     def embed(self, items: Tensor, sparse: bool = True) -> Tensor:

@@ -27,6 +27,10 @@ class MiaSRec(EmbeddingModel):
     outputs as :class:`Intents`, and a score is ``max_share`` of their highest cosine, plus the rest
     of their mean cosine.
 
+    It cannot train at a third of SGNN-HN's speed: each kept vector is multiplied with every item
+    that is scored, and a session keeps nearly one for each click. So its recipe takes the sampled
+    softmax.
+
     Departures: that mean is weighted by the 1.5-entmax, which in the authors' code scales vectors
     that are then normalised, and so never learns; vectors that it drops, and padding, do not enter
     the maximum as zeros; the Transformer is that of our CORE; a scale of 14 for a temperature of

@@ -94,6 +94,12 @@ def test_equal_vectors_share_one_gradient():
     assert_close(*(with_gradients(SoftmaxLoss()(e, TARGET[:1]), vector) for e in (one, three)))
 
 
+def test_a_session_with_no_vector_is_refused():
+    intents = Intents(torch.ones(3, 6), torch.tensor([1, 0, 2]))
+    with pytest.raises(ValueError, match="at least one vector"):
+        Encoding(intents.mean("dot"), torch.ones(9, 6), intents=intents).logits()
+
+
 def test_a_gate_does_nothing_to_a_session_that_holds_every_item():
     bonus = Bonus(torch.zeros(3, dtype=torch.long), torch.arange(3), torch.zeros(3))
     plain = Encoding(torch.randn(1, 6, requires_grad=True), torch.randn(3, 6), bonus=bonus)
