@@ -1,15 +1,17 @@
 import gc
+import re
 from copy import deepcopy
 from functools import cache
 
 import pytest
 import torch
+from hydra.core.plugins import Plugins
 from hypothesis import HealthCheck, settings
 
 from sessgnn import composition
 from sessgnn.cli import main
 from sessgnn.compute import products
-from tests.helpers import TINY
+from tests.helpers import REPOSITORY, TINY
 
 settings.register_profile(
     "seeded",
@@ -23,19 +25,47 @@ settings.load_profile("seeded")
 gc.set_threshold(100_000, 20, 100)  # Hydra makes so many objects that collecting costs a tenth.
 
 
+def plain_models():
+    """Those whose config holds only their name, and that have no tuned values."""
+    conf = REPOSITORY / "conf"
+    tuned = {word for path in conf.glob("tuned/*/*.yaml") for word in path.stem.split("-")}
+    files = sorted(conf.glob("model/*.yaml"))
+    names = [path.stem for path in files if path.read_text().strip() == f"name: {path.stem}"]
+    return [name for name in names if name not in tuned]
+
+
 @pytest.fixture(autouse=True, scope="session")
 def composed_once():
-    """Composing takes longer than a tiny run. A user's config folder may change, so not that."""
+    """Composing takes longer than a tiny run. A user's config folder may change, so not that.
+    Plain models compose alike, so one does for all."""
+    plain = [f"model={name}" for name in plain_models()]
     compose = composition.compose
     remembered = cache(lambda command, overrides: compose(command, list(overrides)))
 
     def quick(command, overrides):
         if any("searchpath" in str(override) for override in overrides):
             return compose(command, overrides)
-        return deepcopy(remembered(command, tuple(overrides)))
+        naming = [text for text in overrides if re.match(r"\W*model(\.name)?(=|$)", text)]
+        if len(naming) != 1 or naming[0] not in plain:
+            return deepcopy(remembered(command, tuple(overrides)))
+        shared = tuple(plain[0] if text in naming else text for text in overrides)
+        config = deepcopy(remembered(command, shared))
+        config.model.name = naming[0].removeprefix("model=")
+        return config
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(composition, "compose", quick)
+        yield
+
+
+@pytest.fixture(autouse=True, scope="session")
+def plugins_scanned_once():
+    """Each composition would import Hydra's plugins twice more, and slower every time."""
+    scan = Plugins._scan_all_plugins
+    remembered = cache(lambda modules: scan(list(modules)))
+    with pytest.MonkeyPatch.context() as patch:
+        quick = staticmethod(lambda modules: remembered(tuple(modules)))
+        patch.setattr(Plugins, "_scan_all_plugins", quick)
         yield
 
 

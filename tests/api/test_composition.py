@@ -2,6 +2,7 @@
 
 import dataclasses
 import re
+from itertools import zip_longest
 
 import pytest
 import yaml
@@ -20,8 +21,8 @@ MODEL_OF = {
     "cotrec_paper": "cotrec",
     "dhcn_paper": "dhcn",
 }
-GROUPS = ["ablation", "aux", "blend", "callbacks", "head", "loss", "model", "model/layer"]
-GROUPS += ["optimizer", "optimizer/schedule", "protocol", "transform"]
+GROUPS = ["ablation", "aux", "blend", "model", "model/layer", "optimizer/schedule"]
+NEVER_REFUSED = ["callbacks", "head", "loss", "optimizer", "protocol", "transform"]
 
 
 def choices(group):
@@ -66,6 +67,15 @@ def test_a_choice_composes_or_is_refused_for_a_real_reason(experiment, group):
             refusal = str(error)
         reason = real_reason(experiment, group, choice)
         assert re.search(reason, refusal or "") if reason else refusal is None, (options, refusal)
+
+
+@pytest.mark.parametrize("experiment", MODEL_OF)
+def test_the_other_choices_all_compose(experiment):
+    """One of each group at a time, as each sets only its own node."""
+    groups = [[f"{group}={choice}" for choice in choices(group)] for group in NEVER_REFUSED]
+    for options in zip_longest(*groups):
+        chosen = [f"experiment={experiment}", "data=tmall", *filter(None, options)]
+        Experiment.from_config(compose_config(*chosen))
 
 
 @pytest.mark.parametrize("experiment", [name for name in MODEL_OF if name != "best"])

@@ -33,6 +33,7 @@ VARIANTS = [
     "experiment=best",
     "head=repeat",
     "model=tagnn head=repeat loss=softmax",
+    "model=miasrec head=repeat loss=softmax",
     "model=fpmc loss=sampled_softmax",
     "model=cotrec head=repeat loss=sampled_softmax",
 ]
@@ -89,8 +90,10 @@ def test_memorises_twenty_transitions(variant, precision):
         "trainer.max_epochs=5",
         "optimizer/schedule=constant",
         *STEADY * ("cotrec" in variant or "dhcn" in variant),
+        *["model.alpha=0.2"] * (variant == "model=slist"),  # Or co-occurrence puts a click first.
     )
-    assert ranks_on_a_cycle(recipe, 64) == [1] * 20
+    # CORE scores one click by a cosine of embeddings: the item itself, and then its two neighbours.
+    assert set(ranks_on_a_cycle(recipe, 64)) == ({2, 3} if variant == "model=core" else {1})
 
 
 @pytest.mark.parametrize("variant", PAPERS)
@@ -184,7 +187,7 @@ def test_the_class_and_its_config_give_the_same_model(name):
     configured = create_model(name, 30)
     assert_close(direct.state_dict(), configured.state_dict(), atol=0, rtol=0, equal_nan=True)
     assert (
-        compose_config(f"model={name}")["model"].items()
+        compose_config(f"model={name}", "head=none")["model"].items()
         >= {
             key: value
             for key, value in Signature(MODELS[name]).defaults().items()

@@ -68,8 +68,12 @@ def hit_rate(log, name, options=(), k=1, **data):
     return run.metrics["test"][f"hr@{k}"]
 
 
-@pytest.mark.parametrize("feature", ["category", "event", "gap"])
-@pytest.mark.parametrize("name", NEURAL)
+LEARNED = [(name, feature) for name in NEURAL for feature in ("category", "event", "gap")]
+# After one click, CORE ranks that item and its like first. The test of new items covers it.
+LEARNED.remove(("core", "category"))
+
+
+@pytest.mark.parametrize(("name", "feature"), LEARNED)
 def test_a_model_learns_it_with_the_feature_and_not_without(name, feature):
     log, data = decided_by(feature)
     longer = ["trainer.max_epochs=4"] * (name == "dhcn")
