@@ -89,9 +89,8 @@ class Objective(Module):
             return interaction(items)  # type: ignore[misc]
 
         # A copy, as the vectors also reach the loss through their summary.
-        intents = encoding.intents and replace(
-            encoding.intents, vectors=encoding.intents.vectors * 1
-        )
+        if (intents := encoding.intents) is not None:
+            intents = replace(intents, vectors=intents.vectors.clone())
         seen = replace(encoding, interaction=interaction and watched, intents=intents)
         total, logged = _run(self.main, seen, target)
         parts = (bonus and bonus.value, encoding.gate, intents and intents.vectors)

@@ -242,4 +242,5 @@ def test_slists_rows_are_bounded_and_near_the_exact_ones():
     sessions = observing(model, ITEMS)
     found, exact = model.table.matrix.toarray(), dense_slist(sessions)
     assert (found != 0).sum(1).max() == 10 < (exact != 0).sum(1).min()
-    assert np.linalg.norm(found - exact) < 0.05 * np.linalg.norm(exact)
+    least_error = np.linalg.norm(np.sort(abs(exact))[:, :-10])  # Of any 10 entries in a row.
+    assert np.linalg.norm(found - exact) < 1.1 * least_error
