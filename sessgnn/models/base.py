@@ -42,8 +42,8 @@ class Model(Module, ABC):
         return None
 
     def observe_more(self, sessions: Data, info: DatasetInfo) -> None:
-        """In the place of ``observe``, for an update that has only the new sessions. The model
-        holds its earlier state, and ``info`` counts all clicks."""
+        """In the place of ``observe``, for an update that has only the new sessions, if any.
+        The model holds its earlier state, and ``info`` counts all clicks."""
         if type(self).observe is not Model.observe:
             raise NotImplementedError
 

@@ -93,7 +93,8 @@ class CSRM(EmbeddingModel):
         self.memory.first_item = _first_items(graph)
 
     def observe_more(self, sessions: Data, info: DatasetInfo) -> None:
-        self.observe(sessions)
+        if len(sessions.length):
+            self.observe(sessions)
 
     def forward(self, graph: Data) -> Encoding:
         graph = copy(graph)

@@ -69,6 +69,7 @@ HEADS = {"repeat": WithRepeatHead}
 ADD_ONS = ("features", "transform", "head", "blend", "rerank")
 """Config groups that are saved among a model's arguments. All but the last need a neural one."""
 
+_NAMED: dict[str, dict[str, Any]] = {"head": HEADS, "rerank": {"learned": Reranked}}
 _MIX_OPTIONS = ("weight", "floor", "count_weight")
 
 ModelClass = TypeVar("ModelClass", bound=type[Model])
@@ -121,7 +122,7 @@ def _add_on_part(node: Any, group: str) -> Part:
         return model_part(node, group)
     if group == "features" and TARGET not in node:
         return Part.of({"name": "sum", **node}, group, {"sum": FeatureEncoder})
-    return Part.of(node, group, {"head": HEADS, "rerank": {"learned": Reranked}}.get(group))
+    return Part.of(node, group, _NAMED.get(group))
 
 
 def _parts(config: Mapping[str, Any]) -> tuple[Part, dict[str, Part]]:

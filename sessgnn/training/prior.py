@@ -88,9 +88,7 @@ class Prior:
             if is_whole:
                 model.observe(sessions)
             else:
-                is_new = ~torch.from_numpy(self._counted(log).to_numpy(writable=True))
-                new = is_new[sessions.length.cumsum(0) - 1].nonzero().squeeze(1)
-                model.observe_more(sessions.select_sessions(new), info)
+                model.observe_more(self._unmet(log, sessions), info)
         except NotImplementedError:
             raise SessgnnError(
                 "This model keeps counts or a graph of all its sessions, which new clicks alone "
@@ -108,6 +106,10 @@ class Prior:
         if self.known is None or not log.has_times:
             return ~is_train.filter(is_train)
         return log.known_clicks(self.known, self.info.item_ids).filter(is_train)
+
+    def _unmet(self, log: ClickLog, sessions: SessionData) -> SessionData:
+        is_new = ~torch.from_numpy(self._counted(log).to_numpy(writable=True))
+        return sessions.select_sessions(is_new[sessions.length.cumsum(0) - 1].nonzero().squeeze(1))
 
     def _rows_in(self, info: DatasetInfo) -> Tensor:
         index_of = {item: index for index, item in enumerate(info.item_ids)}

@@ -16,13 +16,14 @@ from tests.helpers import NEURAL, REPOSITORY
 
 CONF = REPOSITORY / "conf"
 MODEL_OF = {
-    "best": "dhcn",
+    "best": "sgnn_hn",
     "sgnn_hn_paper": "sgnn_hn",
     "cotrec_paper": "cotrec",
     "dhcn_paper": "dhcn",
 }
 GROUPS = ["ablation", "aux", "blend", "model", "model/layer", "optimizer/schedule"]
-NEVER_REFUSED = ["callbacks", "head", "loss", "optimizer", "protocol", "transform"]
+NEVER_REFUSED = ["callbacks", "head", "loss", "optimizer", "pretrain", "protocol", "rerank"]
+NEVER_REFUSED += ["transform"]
 
 
 def choices(group):

@@ -30,7 +30,7 @@ VARIANTS = [
     "model=cotrec model/layer=hypergraph",
     "experiment=cotrec_paper",
     "experiment=dhcn_paper",
-    "experiment=best",
+    "model=dhcn aux=none head=repeat blend=stan",
     "head=repeat",
     "model=tagnn head=repeat loss=softmax",
     "model=miasrec head=repeat loss=softmax",
@@ -79,7 +79,7 @@ def test_every_parameter_learns(variant):
 @pytest.mark.parametrize(
     ("variant", "precision"),
     [(variant, "fp32") for variant in VARIANTS if variant not in NO_TRANSITIONS + PAPERS]
-    + [(variant, "bf16") for variant in ("model=sgnn_hn", "model=cotrec", "experiment=best")],
+    + [(variant, "bf16") for variant in ("model=sgnn_hn", "model=cotrec", "head=repeat")],
 )
 def test_memorises_twenty_transitions(variant, precision):
     recipe = recipe_of(

@@ -222,6 +222,15 @@ def test_an_update_keeps_the_ranker_and_counts_each_session_once(overlap, saved_
         assert str(first + 1) in updated.recommend([first], 2).items
 
 
+def test_an_update_with_no_new_session_changes_no_count(saved_model):
+    options = [f"init={saved_model}", "trainer.max_steps=1", "baselines=none"]
+    models = (
+        fit(frame_of(TRAIN[200:], start=200), *options),
+        sessgnn.Recommender.load(saved_model),
+    )
+    assert_close(*(model.model.signals.state_dict() for model in models), rtol=0.02, atol=0)
+
+
 @pytest.fixture(scope="module")
 def saved_model(tmp_path_factory):
     fit(frame_of(TRAIN), *RERANK, *NETWORK).save(folder := tmp_path_factory.mktemp("old"))

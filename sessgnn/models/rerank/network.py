@@ -1,5 +1,7 @@
 """What the model beneath a re-ranker says of each candidate."""
 
+from typing import Any
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -18,7 +20,7 @@ def top_and_others(
     """In one pass: each row's ``count`` best scores, their items, and the scores of ``others``."""
     found = torch.zeros(others.shape, dtype=torch.double)
 
-    def noting(chunk: slice) -> Tensor:
+    def noting(chunk: Any) -> Tensor:
         block, column = scores(chunk), others - chunk.start
         here = block.gather(1, column.clamp(0, block.size(1) - 1).to(device)).cpu()
         found.copy_(here.where(column >= 0, found))  # Chunks ascend, so an item's own comes last.

@@ -7,7 +7,6 @@ from torch import Tensor
 from torch.nn import ModuleDict
 from torch_geometric.data import Data
 
-from sessgnn.errors import SessgnnError
 from sessgnn.info import DatasetInfo
 from sessgnn.models.base import Model, SessionModel, Width
 from sessgnn.models.rerank import network
@@ -60,14 +59,14 @@ class Reranked(Model):
         return ["network", *self.signals]
 
     def observe(self, sessions: Data) -> None:
-        for part in (self.model, *self.parts.values()):
-            part.observe(sessions)
+        self.model.observe(sessions)
+        for signal in self.parts.values():
+            signal.observe(sessions)
 
     def observe_more(self, sessions: Data, info: DatasetInfo) -> None:
-        if not len(sessions.length):
-            raise SessgnnError("The model in init= has met every training session of this log.")
-        for part in (self.model, *self.parts.values()):
-            part.observe_more(sessions, info)
+        self.model.observe_more(sessions, info)
+        for signal in self.parts.values():
+            signal.observe_more(sessions, info)
 
     def start_ranking(self, is_learned: bool, excludes_seen: bool) -> None:
         """Once the ranker has its weights: learned ones, or those that follow a single part."""

@@ -55,8 +55,8 @@ class RerankingScorer(Scorer):
     def candidates(self, sessions: Data, restrict: Restriction | None = None) -> Candidates:
         prefixes, size, count = Prefixes(sessions), self.model.num_items, self.model.candidates
         rows, scores = len(sessions.length), self.beneath(sessions)
-        proposed = [signal.propose(prefixes) for signal in self.signals]
-        proposed = torch.cat([prefixes.clicks[:, :0], *proposed], 1)
+        proposals = (signal.propose(prefixes) for signal in self.signals)
+        proposed = torch.cat([prefixes.clicks[:, :0], *proposals], 1)
         if self.excludes_seen:
             seen = (torch.repeat_interleave(sessions.length), sessions.clicks)
             scores = without(scores, seen)
@@ -88,7 +88,8 @@ class RerankingScorer(Scorer):
 
     def _leaves_few(self, restrict: Restriction, rows: int) -> Tensor:
         """``[B, 1]`` Whether it leaves less than half of the catalogue."""
-        marks = restrict(lambda chunk: torch.zeros(rows, chunk.stop - chunk.start))
-        chunks = catalogue_chunks(self.model.num_items, rows, torch.device("cpu"))
+        size = self.model.num_items
+        marks = restrict(lambda which: torch.zeros(()).expand(size)[which].repeat(rows, 1))
+        chunks = catalogue_chunks(size, rows, torch.device("cpu"))
         left = sum(marks(chunk).exp2_().sum(1, keepdim=True) for chunk in chunks)
-        return torch.as_tensor(2 * left < self.model.num_items)
+        return torch.as_tensor(2 * left < size)

@@ -102,7 +102,8 @@ def side_by_side(items: Tensor, columns: Sequence[Tensor]) -> Tensor:
     return torch.cat([part.float().expand(*items.shape, -1) for part in parts], 2)
 
 
-def recency(count: int, total: int, shares: Tensor) -> Tensor:
-    """``[count, shares]`` Weights of the last so many of ``total`` clicks. Each falls by a factor
-    of e over its share of them."""
-    return (torch.arange(1.0 - count, 1).unsqueeze(1) / (shares * total)).exp()
+def recency(count: int, total: int, shares: Sequence[float]) -> tuple[Tensor, Tensor]:
+    """``[count, shares]`` Weights of the last so many of ``total`` clicks, each of which falls by a
+    factor of e over its share of them. And ``[shares]`` the factor on all earlier weights."""
+    weights = (torch.arange(-count, 1).unsqueeze(1) / (torch.tensor(shares) * total)).exp()
+    return weights[1:], weights[0]

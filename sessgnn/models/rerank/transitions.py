@@ -69,12 +69,11 @@ class Transitions(Signal):
 
     def _add(self, sessions: Data, popularity: Tensor) -> None:
         size, shape = self.num_items, (self.num_items, self.num_items)
-        shares = torch.tensor([_RECENT_SHARE])
-        lately = recency(len(sessions.clicks), int(popularity.sum()), shares).squeeze(1)
-        tables = _count(sessions, size, lately)
+        lately, fading = recency(len(sessions.clicks), int(popularity.sum()), [_RECENT_SHARE])
+        tables = _count(sessions, size, lately[:, 0]) if len(lately) else [0] * _KINDS
         if len(self.pairs):
             earlier = self.counts.float()
-            earlier[:, _RECENT_KINDS] *= lately[0]
+            earlier[:, _RECENT_KINDS] *= fading
             index = ((self.pairs >> _ID_BITS).numpy(), (self.pairs % (1 << _ID_BITS)).numpy())
             tables = [
                 table + csr_array((column.numpy(), index), shape)

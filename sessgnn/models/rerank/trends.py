@@ -56,10 +56,10 @@ class Trends(Signal):
             (clicks == clicks.roll(1)) & (position > 0),
             1 - 1 / pair.bincount()[pair],
         ]
-        weights = recency(len(clicks), total, torch.tensor(_DECAYS))
+        weights, fading = recency(len(clicks), total, _DECAYS)
         grown = (0, 0, 0, self.num_items - len(self.counts))
         counts, seen = F.pad(self.counts, grown), F.pad(self.seen, grown)
-        counts[:, : len(_DECAYS)] *= weights[0]
+        counts[:, : len(_DECAYS)] *= fading
         self.counts = counts.index_add(0, clicks, torch.column_stack([weights, *habits]))
 
         # In clicks before the end of the log, of an item's first click and of its last.
