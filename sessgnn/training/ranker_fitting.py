@@ -47,18 +47,17 @@ class Lessons:
         return (ranks <= _CUT_OFF) / ranks
 
 
-def fit_ranker(ranker: Ranker, lessons: Lessons) -> int | None:
+def fit_ranker(ranker: Ranker, lessons: Lessons, preferred: int = 0) -> int | None:
     """With too few ``lessons``, it makes the ranker follow the one part that ranks them best, and
-    returns that part's index. ``lessons`` are oldest first."""
+    returns that part's index; ``preferred`` wins a tie. ``lessons`` are oldest first."""
     sample = lessons[:: max(math.ceil(len(lessons) / _MAX_SAMPLE), 1)]
     if len(real := sample.numbers[~sample.is_padding].float()) > 1:
         ranker.mean, ranker.scale = real.mean(0), 1 / real.std(0).clamp(min=0.01)
     own_scores = ranker.standardize(sample.numbers)[..., ranker.own_scores]
     if len(lessons) < MIN_EXAMPLES:
         mixes = torch.eye(len(ranker.widths)).clamp(min=_TIE_BREAK)
-        best = int(
-            torch.stack([sample.reciprocal_ranks(own_scores @ m).sum() for m in mixes]).argmax()
-        )
+        gains = [float(sample.reciprocal_ranks(own_scores @ mix).sum()) for mix in mixes]
+        best = preferred if gains[preferred] == max(gains) else gains.index(max(gains))
         ranker.mix.weight.data[0] = mixes[best]
         return best
     _fit_mix(ranker, sample, own_scores)

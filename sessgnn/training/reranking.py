@@ -87,11 +87,14 @@ class RankerStages:
             model.ranker.reset_parameters()
             model.start_ranking(False, recipe.protocol.exclude_seen)
             lessons = _lessons(model, examples, info)
-            part = fit_ranker(model.ranker, lessons)
+            # With no lesson, few items recur between sessions, and only repeats can tell anything.
+            names = model.part_names
+            preferred = names.index("repeats") if "repeats" in names else 0
+            part = fit_ranker(model.ranker, lessons, preferred)
         return state_of(model.ranker), {
             "held_out_examples": len(examples),
             "with_target_among_candidates": len(lessons),
-            "fallback": None if part is None else model.part_names[part],
+            "fallback": None if part is None else names[part],
             "seconds": seconds + perf_counter() - started,
         }
 

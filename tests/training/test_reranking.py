@@ -19,6 +19,7 @@ from sessgnn.errors import SessgnnError
 from sessgnn.evaluation import Evaluator
 from sessgnn.models import Signal
 from sessgnn.models.state import state_of
+from sessgnn.summary import context_lines
 from sessgnn.training import reranking
 from sessgnn.training.checkpoint import Checkpoint
 from tests.helpers import error_of, outcome, read
@@ -166,14 +167,16 @@ def test_under_exclude_seen_it_learns_for_new_items_and_lists_no_other():
 
 @pytest.mark.parametrize(
     ("train", "part"),
-    [([[i, i + 1, i, i] for i in range(20)] * 3, None), ([[1, 2]], "network")],
-    ids=["small", "tiny"],
+    [
+        ([[i, i] for i in range(30)] + [[i, i + 1] for i in range(30)] * 3, "transitions"),
+        ([[i, i + 1] for i in range(30)] * 3 + [[i, i] for i in range(30)] * 2, "repeats"),
+        ([[1, 1]], "repeats"),
+    ],
 )
-def test_a_small_log_falls_back_on_one_part(train, part):
-    model = run("model=pop", "protocol=full", log=ClickLog.from_lists(train, train[:5]))
-    fallback = model.metrics["rerank"]["fallback"]
-    assert fallback == part if part else fallback in ("repeats", "transitions", "triples")
-    assert model.metrics["test"]["mrr@20"] >= 0.5
+def test_a_small_log_falls_back_on_its_best_part(train, part):
+    model = run("model=pop", "protocol=full", log=ClickLog.from_lists(train, train[-5:]))
+    assert model.metrics["rerank"]["fallback"] == part
+    assert model.metrics["test"]["hr@5"] == 1 and part in context_lines(model.metrics)[-1]
 
 
 @pytest.mark.parametrize("stop", ["checkpoint", "rerank-model", "rerank-ranker"])
