@@ -52,7 +52,9 @@ def fit_ranker(ranker: Ranker, lessons: Lessons, preferred: int = 0) -> int | No
     returns that part's index; ``preferred`` wins a tie. ``lessons`` are oldest first."""
     sample = lessons[:: max(math.ceil(len(lessons) / _MAX_SAMPLE), 1)]
     if len(real := sample.numbers[~sample.is_padding].float()) > 1:
-        ranker.mean, ranker.scale = real.mean(0), 1 / real.std(0).clamp(min=0.01)
+        spread, ranker.mean = torch.std_mean(real, 0)
+        # A number that never varied has taught nothing, and must not count when it later does.
+        ranker.scale = (spread > 0) / spread.clamp(min=0.01)
     own_scores = ranker.standardize(sample.numbers)[..., ranker.own_scores]
     if len(lessons) < MIN_EXAMPLES:
         mixes = torch.eye(len(ranker.widths)).clamp(min=_TIE_BREAK)

@@ -189,6 +189,13 @@ def test_with_few_lessons_the_ranker_follows_the_best_part(part):
     assert lessons.reciprocal_ranks(ranker(lessons.numbers)).mean() > 0.98
 
 
+def test_a_number_that_never_varied_has_no_effect():
+    ranker, lessons = Ranker([2, 1, 1], 8), lessons_of(300, lambda x: x[..., 0].abs())
+    lessons.numbers[..., 1] = 0
+    fit_ranker(ranker, lessons)
+    assert_close(ranker(lessons.numbers + torch.eye(4)[1]), ranker(lessons.numbers))
+
+
 def test_with_many_it_learns_what_no_weighted_sum_can():
     def score(x):
         return x[..., 1] * x[..., 2]

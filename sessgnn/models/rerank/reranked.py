@@ -41,6 +41,9 @@ class Reranked(Model):
         hidden: Width = 64,
     ) -> None:
         super().__init__()
+        for name in signals:
+            if name in ("typical", "network") or hasattr(ModuleDict, name):
+                raise ValueError(f"a signal cannot be named {name!r}")
         self.model = model
         self.num_items = num_items
         self.candidates = candidates

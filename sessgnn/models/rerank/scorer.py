@@ -54,7 +54,7 @@ class RerankingScorer(Scorer):
     @torch.no_grad()
     def candidates(self, sessions: Data, restrict: Restriction | None = None) -> Candidates:
         prefixes, size, count = Prefixes(sessions), self.model.num_items, self.model.candidates
-        rows, scores = len(sessions.length), self.beneath(sessions)
+        rows, scores = len(sessions.length), self._scores_beneath(sessions)
         proposals = (signal.propose(prefixes) for signal in self.signals)
         proposed = torch.cat([prefixes.clicks[:, :0], *proposals], 1)
         if self.excludes_seen:
@@ -85,6 +85,15 @@ class RerankingScorer(Scorer):
         numbers += [signal(prefixes, real).float() for signal in self.signals]
         described = torch.cat(numbers, 2).masked_fill_((items == NONE).unsqueeze(2), 0)
         return Candidates(items, described, is_usual, scores, best[:, :1].nan_to_num(neginf=0))
+
+    def _scores_beneath(self, sessions: Data) -> BatchScores:
+        """They are read twice, so they are kept if they fit one chunk."""
+        scores = self.beneath(sessions)
+        first, *others = catalogue_chunks(self.model.num_items, len(sessions.length), self.device)
+        if others:
+            return scores
+        whole = scores(first)
+        return lambda which: whole[:, which].clone()
 
     def _leaves_few(self, restrict: Restriction, rows: int) -> Tensor:
         """``[B, 1]`` Whether it leaves less than half of the catalogue."""
