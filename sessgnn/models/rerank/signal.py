@@ -54,6 +54,9 @@ class Signal(Module, ABC):
     width: int
     """How many numbers describe a candidate."""
 
+    def __init__(self) -> None:
+        super().__init__()  # Without Module's **kwargs, so that a misspelt option is named.
+
     def observe(self, sessions: Data) -> None:
         """Called with the training sessions, oldest first, as ``Data(clicks, length)``."""
 
