@@ -37,7 +37,7 @@ class Reranked(Model):
         model: Model,
         signals: Mapping[str, Signal],
         num_items: int,
-        candidates: Annotated[int, Field(ge=2, le=500)] = 80,
+        candidates: Annotated[int, Field(ge=2, le=500)] = 140,
         hidden: Width = 64,
     ) -> None:
         super().__init__()

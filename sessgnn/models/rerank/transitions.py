@@ -45,7 +45,7 @@ class Transitions(Signal):
     strength: Tensor
 
     def __init__(
-        self, num_items: int, neighbours: Length = 200, proposals: NonNegativeInt = 24
+        self, num_items: int, neighbours: Length = 200, proposals: NonNegativeInt = 48
     ) -> None:
         super().__init__()
         self.num_items = num_items
