@@ -8,6 +8,7 @@ from benchmarks import accuracy_plot, results
 PARTS = {
     "speed": "SGNN-HN, COTREC and DHCN beside their plain versions",
     "models": "training and evaluation of every model, on a small and a large dataset",
+    "newer_models": "five newer models' training speed, as a share of SGNN-HN's",
     "recbole": "six models beside RecBole; needs RECBOLE_PYTHON",
     "layers": "every public layer, beside the nearest stock one",
     "compiled": "every public layer under torch.compile; needs a C++ compiler",

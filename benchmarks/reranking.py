@@ -81,20 +81,25 @@ def new_items(*models: Path) -> Rows:
     for folder in models:
         model = sessgnn.Recommender.load(folder)
         scores = evaluator.metrics(model.rank(log, evaluator), model.info)
-        name = f"`model={name_of(model.trained.config)}`"
-        if "rerank" in model.trained.config:
-            protocol = " protocol.exclude_seen=true" * bool(model.model.excludes_seen)
-            name = f"`experiment=best{protocol}`"
         rows.append(
-            {"Trained with": name, **{title_of(m): f"{100 * scores[m]:.2f}" for m in HEADLINE}}
+            {
+                "Trained with": _name(model),
+                **{title_of(m): f"{100 * scores[m]:.2f}" for m in HEADLINE},
+            }
         )
         print(rows[-1], flush=True)
     return sorted(rows, key=lambda row: -float(row["HR@20"]))
 
 
+def _name(model: sessgnn.Recommender) -> str:
+    if "rerank" not in model.trained.config:
+        return f"`model={name_of(model.trained.config)}`"
+    return f"`experiment=best{' protocol.exclude_seen=true' * bool(model.model.excludes_seen)}`"
+
+
 def growth() -> Rows:
     """A whole run on synthetic sessions of 5 clicks, over 4,000 items."""
-    return [isolated(_costs, sessions) for sessions in (10_000, 100_000)]
+    return [isolated(_costs, sessions) for sessions in (5000, 50_000)]
 
 
 def _costs(sessions: int) -> dict[str, float]:
@@ -129,7 +134,7 @@ def serving(*models: Path) -> Rows:
         model.recommend_batch(sessions * 5)
         rows.append(
             {
-                "Model": "`experiment=best`" if "rerank" in model.trained.config else "Plain",
+                "Model": _name(model),
                 "p50, ms": p50,
                 "p90, ms": p90,
                 "Sessions/s in batches": 5 * len(sessions) / (perf_counter() - started),

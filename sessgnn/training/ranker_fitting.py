@@ -19,24 +19,24 @@ _CHECKED_SHARE, _MAX_CHECKED, _MAX_SAMPLE = 0.2, 3000, 5000
 
 
 @dataclass(frozen=True)
-class Lessons:
+class CandidateLists:
     """Examples whose target is among their candidates.
 
     Attributes:
-        numbers: ``[E, C, F]`` In fp16.
+        features: ``[E, C, F]`` In fp16.
         is_padding: ``[E, C]``
         target: ``[E]`` Its column.
     """
 
-    numbers: Tensor
+    features: Tensor
     is_padding: Tensor
     target: Tensor
 
     def __len__(self) -> int:
         return len(self.target)
 
-    def __getitem__(self, which: Tensor | slice) -> "Lessons":
-        return Lessons(self.numbers[which], self.is_padding[which], self.target[which])
+    def __getitem__(self, which: Tensor | slice) -> "CandidateLists":
+        return CandidateLists(self.features[which], self.is_padding[which], self.target[which])
 
     def loss(self, scores: Tensor) -> Tensor:
         return F.cross_entropy(scores.masked_fill(self.is_padding, -torch.inf), self.target)
@@ -47,28 +47,28 @@ class Lessons:
         return (ranks <= _CUT_OFF) / ranks
 
 
-def fit_ranker(ranker: Ranker, lessons: Lessons, preferred: int = 0) -> int | None:
-    """With too few ``lessons``, it makes the ranker follow the one part that ranks them best, and
-    returns that part's index; ``preferred`` wins a tie. ``lessons`` are oldest first."""
-    sample = lessons[:: max(math.ceil(len(lessons) / _MAX_SAMPLE), 1)]
-    if len(real := sample.numbers[~sample.is_padding].float()) > 1:
+def fit_ranker(ranker: Ranker, lists: CandidateLists, preferred: int = 0) -> int | None:
+    """With too few ``lists``, it makes the ranker follow the one part that ranks them best, and
+    returns that part's index; ``preferred`` wins a tie. ``lists`` are oldest first."""
+    sample = lists[:: max(math.ceil(len(lists) / _MAX_SAMPLE), 1)]
+    if len(real := sample.features[~sample.is_padding].float()) > 1:
         spread, ranker.mean = torch.std_mean(real, 0)
-        # A number that never varied has taught nothing, and must not count when it later does.
+        # A feature that never varied has taught nothing, and must not count when it later does.
         ranker.scale = (spread > 0) / spread.clamp(min=0.01)
-    own_scores = ranker.standardize(sample.numbers)[..., ranker.own_scores]
-    if len(lessons) < MIN_EXAMPLES:
+    own_scores = ranker.standardize(sample.features)[..., ranker.own_scores]
+    if len(lists) < MIN_EXAMPLES:
         mixes = torch.eye(len(ranker.widths)).clamp(min=_TIE_BREAK)
         gains = [float(sample.reciprocal_ranks(own_scores @ mix).sum()) for mix in mixes]
         best = preferred if gains[preferred] == max(gains) else gains.index(max(gains))
         ranker.mix.weight.data[0] = mixes[best]
         return best
     _fit_mix(ranker, sample, own_scores)
-    _fit_network(ranker, lessons)
+    _fit_network(ranker, lists)
     ranker.zero_grad()
     return None
 
 
-def _fit_mix(ranker: Ranker, lessons: Lessons, own_scores: Tensor) -> None:
+def _fit_mix(ranker: Ranker, lists: CandidateLists, own_scores: Tensor) -> None:
     """A weight for each part, which even a few examples can tell."""
     weight = ranker.mix.weight
     weight.data.zero_()
@@ -76,19 +76,17 @@ def _fit_mix(ranker: Ranker, lessons: Lessons, own_scores: Tensor) -> None:
 
     def loss() -> Tensor:
         optimizer.zero_grad()
-        value = lessons.loss(ranker.mix(own_scores).squeeze(2)) + weight.square().sum() / len(
-            lessons
-        )
+        value = lists.loss(ranker.mix(own_scores).squeeze(2)) + weight.square().sum() / len(lists)
         value.backward()
         return value
 
     optimizer.step(loss)
 
 
-def _fit_network(ranker: Ranker, lessons: Lessons) -> None:
-    """Keeps the weights that did best on the latest lessons, which may be those it began with."""
-    count = len(lessons) - min(int(_CHECKED_SHARE * len(lessons)), _MAX_CHECKED)
-    checked = lessons[count:]
+def _fit_network(ranker: Ranker, lists: CandidateLists) -> None:
+    """Keeps the weights that did best on the latest lists, which may be those it began with."""
+    count = len(lists) - min(int(_CHECKED_SHARE * len(lists)), _MAX_CHECKED)
+    checked = lists[count:]
     steps = max(_EPOCHS * count // _BATCH_SIZE, _MIN_STEPS)
     optimizer = torch.optim.AdamW(ranker.network.parameters(), _RATE, weight_decay=_WEIGHT_DECAY)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, _RATE, steps, pct_start=0.1)
@@ -97,14 +95,14 @@ def _fit_network(ranker: Ranker, lessons: Lessons) -> None:
 
     @torch.no_grad()
     def checked_loss() -> float:
-        scores = torch.cat([ranker(part) for part in checked.numbers.split(_BATCH_SIZE)])
+        scores = torch.cat([ranker(part) for part in checked.features.split(_BATCH_SIZE)])
         return float(checked.loss(scores))
 
     lowest, best = checked_loss(), deepcopy(ranker.state_dict())
     for step, rows in enumerate(order[:steps], start=1):
-        batch = lessons[rows]
+        batch = lists[rows]
         optimizer.zero_grad()
-        batch.loss(ranker(batch.numbers)).backward()
+        batch.loss(ranker(batch.features)).backward()
         optimizer.step()
         schedule.step()
         if (steps - step) % (steps // _CHECKS) == 0 and (loss := checked_loss()) < lowest:

@@ -26,7 +26,7 @@ from sessgnn.training.checkpoint import Checkpoint
 from sessgnn.training.fit import Fitted, tell, validation
 from sessgnn.training.prior import Prior
 from sessgnn.training.processes import World
-from sessgnn.training.ranker_fitting import Lessons, fit_ranker
+from sessgnn.training.ranker_fitting import CandidateLists, fit_ranker
 from sessgnn.training.recipe import Recipe
 
 _HELD_SHARE, _SMALL_LOG_SHARE = 0.1, 0.3
@@ -86,14 +86,14 @@ class RankerStages:
             torch.default_generator.manual_seed(recipe.seed)
             model.ranker.reset_parameters()
             model.start_ranking(False, recipe.protocol.exclude_seen)
-            lessons = _lessons(model, examples, info)
-            # With no lesson, few items recur between sessions, and only repeats can tell anything.
+            lists = _candidate_lists(model, examples, info)
+            # If no list holds its target, few items recur, and only repeats can tell anything.
             names = model.part_names
             preferred = names.index("repeats") if "repeats" in names else 0
-            part = fit_ranker(model.ranker, lessons, preferred)
+            part = fit_ranker(model.ranker, lists, preferred)
         return state_of(model.ranker), {
             "held_out_examples": len(examples),
-            "with_target_among_candidates": len(lessons),
+            "with_target_among_candidates": len(lists),
             "fallback": None if part is None else names[part],
             "seconds": seconds + perf_counter() - started,
         }
@@ -116,10 +116,10 @@ class RankerStages:
         return inner
 
 
-def _lessons(model: Reranked, examples: Examples, info: DatasetInfo) -> Lessons:
+def _candidate_lists(model: Reranked, examples: Examples, info: DatasetInfo) -> CandidateLists:
     examples = examples.select((examples.target != UNKNOWN) & (examples.end > examples.start))
     scorer, shape = RerankingScorer(model), (len(examples), min(model.candidates, info.num_items))
-    all_of = Lessons(
+    all_of = CandidateLists(
         torch.empty(*shape, sum(model.ranker.widths), dtype=torch.half),
         torch.empty(shape, dtype=torch.bool),
         torch.empty(len(examples), dtype=torch.long),
@@ -133,10 +133,10 @@ def _lessons(model: Reranked, examples: Examples, info: DatasetInfo) -> Lessons:
         for name in (name for name in info.click_features if name in sessions):
             sessions[name][is_unknown.repeat_interleave(sessions.length)] = -1
         found = scorer.candidates(sessions)
-        if not found.numbers.isfinite().all():
-            raise SessgnnError("The model or a signal of 'rerank' gave NaN or infinite numbers.")
+        if not found.features.isfinite().all():
+            raise SessgnnError("The model or a signal of 'rerank' gave NaN or infinite features.")
         row, column = (found.items == target.unsqueeze(1)).nonzero(as_tuple=True)
         here = slice(count, count := count + len(row))
-        all_of.numbers[here] = found.numbers[row].clamp_(-limit, limit)
+        all_of.features[here] = found.features[row].clamp_(-limit, limit)
         all_of.is_padding[here], all_of.target[here] = found.items[row] == NONE, column
     return all_of[:count]

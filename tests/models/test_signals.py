@@ -21,7 +21,7 @@ from sessgnn.models.rerank import (
     Triples,
 )
 from sessgnn.models.rerank.ranker import Ranker
-from sessgnn.training.ranker_fitting import MIN_EXAMPLES, Lessons, fit_ranker
+from sessgnn.training.ranker_fitting import MIN_EXAMPLES, CandidateLists, fit_ranker
 from tests.helpers import as_data, session_lists
 
 ITEMS = 12
@@ -49,14 +49,14 @@ def test_prefixes_list_the_latest_first(sessions):
 
 @given(session_lists())
 def test_repeats(sessions):
-    numbers = described(Repeats(), sessions)
+    features = described(Repeats(), sessions)
     for row, session in enumerate(sessions):
         moves = list(pairwise(session))
         for item in range(ITEMS):
             decayed = sum(0.8**back for back, click in enumerate(session[::-1]) if click == item)
             patterns = [(session[-1], item), (item, session[-1]), (item, item)]
             expected = [100 * decayed, session.count(item), *map(moves.count, patterns)]
-            found = numbers[row, item, [0, 3, 8, 9, 10]].expm1()
+            found = features[row, item, [0, 3, 8, 9, 10]].expm1()
             assert found.tolist() == pytest.approx(expected, abs=1e-3)
 
 
@@ -94,12 +94,12 @@ def test_triples(train, sessions):
         for index in combinations(range(len(s)), 3)
         if index[2] - index[0] < 5
     )
-    numbers = described(observed(Triples(), train), sessions).expm1() / 5
+    features = described(observed(Triples(), train), sessions).expm1() / 5
     for row, session in enumerate(sessions):
         two = list(dict.fromkeys(session[::-1]))[:2]
         for item in range(ITEMS):
             expected = [runs[(*session[-2:], item)], sets[tuple(sorted([*two, item]))]]
-            assert numbers[row, item, 1:3].tolist() == pytest.approx(expected, abs=1e-3)
+            assert features[row, item, 1:3].tolist() == pytest.approx(expected, abs=1e-3)
 
 
 @given(session_lists())
@@ -145,9 +145,9 @@ def test_item_likeness():
     info = DatasetInfo(
         list("abcd"), torch.ones(4), features, feature_values={"price": [1, 2, 3, 4]}
     )
-    numbers = ItemLikeness(info)(Prefixes(as_data([[3, 0]])), torch.arange(4).unsqueeze(0))
+    features = ItemLikeness(info)(Prefixes(as_data([[3, 0]])), torch.arange(4).unsqueeze(0))
     to_last = [[1, 1, 0, 0], [1, 0.5, 0, 1], [1, 0.75, 0.25, 0], [1, 0.6, 0, 0]]
-    assert_close(numbers[0, :, 1::4].T, torch.tensor(to_last))
+    assert_close(features[0, :, 1::4].T, torch.tensor(to_last))
 
 
 def test_click_details():
@@ -155,51 +155,53 @@ def test_click_details():
     sessions, items = as_data([[0, 1, 0]]), torch.arange(3).unsqueeze(0)
     assert not signal(Prefixes(sessions), items)[..., [0, 2, 3, 4]].any()
     sessions.event, sessions.gap = torch.tensor([0, 1, 20]), torch.tensor([-1.0, 30, 5])
-    numbers = signal(Prefixes(sessions), items)[0].expm1()
-    assert_close(numbers[:, 0], torch.tensor([30.0, 5, 0]))
+    features = signal(Prefixes(sessions), items)[0].expm1()
+    assert_close(features[:, 0], torch.tensor([30.0, 5, 0]))
     by_event = torch.tensor([[0.81, 0, 1], [0, 0.9, 0], [0, 0, 0]])
-    assert_close(numbers[:, [5, 6, 12]], by_event)
+    assert_close(features[:, [5, 6, 12]], by_event)
 
 
 @torch.no_grad()
 def test_shapley_values_are_the_mean_gain_over_all_orders():
     ranker, columns = Ranker([2, 1, 3], 8), [[0, 1], [2], [3, 4, 5]]
     ranker.network[-1].weight.normal_()
-    numbers, reference = torch.randn(2, 5, 6)
+    features, reference = torch.randn(2, 5, 6)
     expected = torch.zeros(5, 3)
     for order in permutations(range(3)):
         mixed = reference.clone()
         for part in order:
             before = ranker(mixed)
-            mixed[:, columns[part]] = numbers[:, columns[part]]
+            mixed[:, columns[part]] = features[:, columns[part]]
             expected[:, part] += (ranker(mixed) - before) / 6
-    assert_close(ranker.shapley_values(numbers, reference), expected)
+    assert_close(ranker.shapley_values(features, reference), expected)
 
 
-def lessons_of(count, score):
-    numbers = torch.randn(count, 10, 4).half()
-    return Lessons(numbers, torch.zeros(count, 10, dtype=torch.bool), score(numbers).argmax(1))
+def lists_of(count, score):
+    features = torch.randn(count, 10, 4).half()
+    return CandidateLists(
+        features, torch.zeros(count, 10, dtype=torch.bool), score(features).argmax(1)
+    )
 
 
 @pytest.mark.parametrize("part", [0, 1, 2])
-def test_with_few_lessons_the_ranker_follows_the_best_part(part):
+def test_with_few_examples_the_ranker_follows_the_best_part(part):
     ranker = Ranker([2, 1, 1], 8)
-    lessons = lessons_of(MIN_EXAMPLES - 1, lambda x: x[..., [0, 2, 3][part]])
-    assert fit_ranker(ranker, lessons) == part
-    assert lessons.reciprocal_ranks(ranker(lessons.numbers)).mean() > 0.98
+    lists = lists_of(MIN_EXAMPLES - 1, lambda x: x[..., [0, 2, 3][part]])
+    assert fit_ranker(ranker, lists) == part
+    assert lists.reciprocal_ranks(ranker(lists.features)).mean() > 0.98
 
 
-def test_a_number_that_never_varied_has_no_effect():
-    ranker, lessons = Ranker([2, 1, 1], 8), lessons_of(300, lambda x: x[..., 0].abs())
-    lessons.numbers[..., 1] = 0
-    fit_ranker(ranker, lessons)
-    assert_close(ranker(lessons.numbers + torch.eye(4)[1]), ranker(lessons.numbers))
+def test_a_feature_that_never_varied_has_no_effect():
+    ranker, lists = Ranker([2, 1, 1], 8), lists_of(300, lambda x: x[..., 0].abs())
+    lists.features[..., 1] = 0
+    fit_ranker(ranker, lists)
+    assert_close(ranker(lists.features + torch.eye(4)[1]), ranker(lists.features))
 
 
 def test_with_many_it_learns_what_no_weighted_sum_can():
     def score(x):
         return x[..., 1] * x[..., 2]
 
-    ranker, unmet = Ranker([2, 1, 1], 32), lessons_of(200, score)
-    assert fit_ranker(ranker, lessons_of(1500, score)) is None
-    assert unmet.reciprocal_ranks(ranker(unmet.numbers)).mean() > 0.85
+    ranker, unmet = Ranker([2, 1, 1], 32), lists_of(200, score)
+    assert fit_ranker(ranker, lists_of(1500, score)) is None
+    assert unmet.reciprocal_ranks(ranker(unmet.features)).mean() > 0.85

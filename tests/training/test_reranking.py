@@ -57,7 +57,7 @@ def model(request):
     return run(*(NETWORK if request.param == "network" else ["model=pop"]))
 
 
-def test_it_learns_what_the_model_beneath_cannot(model):
+def test_it_learns_what_the_base_model_cannot(model):
     assert model.metrics["rerank"]["fallback"] is None
     # Two targets in three can be known.
     assert model.metrics["history"][0]["valid"]["mrr@20"] < 0.4
@@ -141,15 +141,15 @@ def test_no_weight_depends_on_the_sessions_that_score_it():
 
 
 def test_the_ranker_learns_from_sessions_that_its_model_never_saw(monkeypatch):
-    seen, lessons = {}, reranking._lessons
+    seen, lists = {}, reranking._candidate_lists
 
     def spy(model, examples, info):
         seen["counted"] = dict(zip(info.item_ids, model.model.popularity.tolist(), strict=True))
         seen["by_signal"] = int(model.signals["popularity"].counts[:, 1].sum())
         seen["targets"] = [int(info.item_ids[code]) for code in examples.target]
-        return lessons(model, examples, info)
+        return lists(model, examples, info)
 
-    monkeypatch.setattr(reranking, "_lessons", spy)
+    monkeypatch.setattr(reranking, "_candidate_lists", spy)
     final = run("model=pop", "protocol=full")
     assert seen["counted"] == Counter(str(item) for session in TRAIN[:210] for item in session)
     assert seen["by_signal"] == 4 * 210 and final.model.model.popularity.sum() == 4 * 300
@@ -280,9 +280,9 @@ class NextId(Signal):
         return (self.ids == wanted).long().argmax(1, keepdim=True)
 
     def forward(self, prefixes, items):
-        numbers = (items == self.propose(prefixes)).unsqueeze(2).float()
-        faulty = {"shape": numbers[..., 0], "batch": numbers + len(items)}
-        return faulty.get(self.fault, numbers)
+        features = (items == self.propose(prefixes)).unsqueeze(2).float()
+        faulty = {"shape": features[..., 0], "batch": features + len(items)}
+        return faulty.get(self.fault, features)
 
 
 def test_a_signal_of_ones_own(monkeypatch):

@@ -18,26 +18,26 @@ class Candidates:
 
     Attributes:
         items: ``[B, C]`` Padded with -1. Those that only a narrow filter adds come last.
-        numbers: ``[B, C, F]`` What the parts say of them.
+        features: ``[B, C, F]`` What the parts say of them.
         is_usual: ``[B, C]`` Whether it is a candidate without a filter.
-        beneath: The scores of the model beneath.
+        base: The scores of the base model.
         highest: ``[B, 1]`` The highest of those.
     """
 
     items: Tensor
-    numbers: Tensor
+    features: Tensor
     is_usual: Tensor
-    beneath: BatchScores
+    base: BatchScores
     highest: Tensor
 
 
 class NewOrder:
     """``BatchScores``. A usual candidate's is its log-probability among those. Below them all
-    come any that a narrow filter adds, and then the rest, in the order of the model beneath."""
+    come any that a narrow filter adds, and then the rest, in the order of the base model."""
 
     def __init__(self, candidates: Candidates, ranker: Ranker) -> None:
         self.candidates, self.ranker = candidates, ranker
-        scores, is_usual = ranker(candidates.numbers), candidates.is_usual
+        scores, is_usual = ranker(candidates.features), candidates.is_usual
         is_padding = candidates.items == NONE
         self.total = scores.masked_fill(~is_usual, -torch.inf).logsumexp(1, keepdim=True)
         lowest = scores.masked_fill(~is_usual, torch.inf).amin(1, keepdim=True)
@@ -47,7 +47,7 @@ class NewOrder:
         self.shift = self.scores.amin(1, keepdim=True) - _MARGIN - candidates.highest
 
     def __call__(self, which: slice | Tensor) -> Tensor:
-        block, items = self.candidates.beneath(which), self.candidates.items
+        block, items = self.candidates.base(which), self.candidates.items
         block += self.shift.to(block)
         if isinstance(which, slice):
             column = items - (which.start or 0)
@@ -63,16 +63,16 @@ class NewOrder:
     @torch.no_grad()
     def explain(self, items: Tensor, scores: Tensor) -> Tensor:
         """``[B, K, 1 + parts]`` Splits the ``scores`` of ``items [B, K]`` into that of a candidate
-        with the session's median numbers, and what each part adds. For an item that is no
-        candidate, the model beneath adds all."""
-        numbers, slot = self.candidates.numbers, self._slots(items)
-        usual = numbers.masked_fill(~self.candidates.is_usual.unsqueeze(2), torch.nan)
+        with the session's median features, and what each part adds. For an item that is no
+        candidate, the base model adds all."""
+        features, slot = self.candidates.features, self._slots(items)
+        usual = features.masked_fill(~self.candidates.is_usual.unsqueeze(2), torch.nan)
         median = usual.nanmedian(1, keepdim=True).values
         typical = self.ranker(median) - self.total
         row, column = (slot != NONE).nonzero(as_tuple=True)
         parts = torch.zeros(*items.shape, 1 + len(self.ranker.widths))
         parts[..., 0], parts[..., 1] = typical, scores - typical
-        own = numbers[row, slot[row, column]]
+        own = features[row, slot[row, column]]
         parts[row, column, 0] -= self.lowered[row, slot[row, column]]
         parts[row, column, 1:] = self.ranker.shapley_values(own, median[row, 0])
         return parts

@@ -8,11 +8,11 @@ from torch.nn import Linear, Module, ReLU, Sequential, init
 
 
 class Ranker(Module):
-    """Scores a candidate from its numbers alone, so that no filter changes a score: a weighted sum
+    """Scores a candidate from its features alone, so that no filter changes a score: a weighted sum
     of the parts' own scores, and a small network on top.
 
     Args:
-        widths: How many numbers each part gives, of which the first is its own score.
+        widths: How many features each part gives, of which the first is its own score.
         hidden: Width of the network.
     """
 
@@ -42,25 +42,25 @@ class Ranker(Module):
             layer.reset_parameters()
         init.zeros_(last.weight)
 
-    def standardize(self, numbers: Tensor) -> Tensor:
-        return numbers.to(torch.float, copy=True).sub_(self.mean).mul_(self.scale)
+    def standardize(self, features: Tensor) -> Tensor:
+        return features.to(torch.float, copy=True).sub_(self.mean).mul_(self.scale)
 
-    def forward(self, numbers: Tensor) -> Tensor:
+    def forward(self, features: Tensor) -> Tensor:
         """``[...]`` from ``[..., F]``."""
-        x = self.standardize(numbers)
+        x = self.standardize(features)
         return (self.mix(x[..., self.own_scores]) + self.network(x)).squeeze(-1)
 
-    def shapley_values(self, numbers: Tensor, reference: Tensor) -> Tensor:
+    def shapley_values(self, features: Tensor, reference: Tensor) -> Tensor:
         """``[..., parts]`` What each part adds to the score of ``reference``, on average over every
-        order in which the parts could take their ``numbers``. They add up to the difference."""
+        order in which the parts could take their ``features``. They add up to the difference."""
         count = len(self.widths)
         part_of = torch.repeat_interleave(torch.tensor(self.widths))
-        values = torch.zeros(*numbers.shape[:-1], count)
+        values = torch.zeros(*features.shape[:-1], count)
         for subset in range(2**count):
             is_in = (subset >> torch.arange(count) & 1).bool()
             size = subset.bit_count()
             joined = 1 / (count * comb(count - 1, size - 1)) if size else 0.0
             left_out = -1 / (count * comb(count - 1, size)) if size < count else 0.0
-            score = self(numbers.where(is_in[part_of], reference))
+            score = self(features.where(is_in[part_of], reference))
             values += score.unsqueeze(-1) * torch.where(is_in, joined, left_out)
         return values

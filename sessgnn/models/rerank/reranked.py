@@ -21,7 +21,7 @@ class Reranked(Model):
     by a ranker. Until that is fitted, the model ranks alone.
 
     Args:
-        model: The model beneath.
+        model: The base model.
         signals: By the name under which an explanation lists them.
         num_items: Size of the catalogue.
         candidates: How many items to re-rank: the proposals, and then the model's best.

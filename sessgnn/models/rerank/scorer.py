@@ -18,14 +18,14 @@ if TYPE_CHECKING:
 
 
 class RerankingScorer(Scorer):
-    """Only the model beneath uses its ``device``. The rest is many small steps, on the CPU."""
+    """Only the base model uses its ``device``. The rest is many small steps, on the CPU."""
 
     def __init__(self, model: "Reranked") -> None:
         self.model, self.signals = model, list(model.parts.values())
         for part in (model.signals, model.ranker):
             part.cpu().eval()
-        self.beneath = model.model.scorer()
-        self.device = self.beneath.device
+        self.base = model.model.scorer()
+        self.device = self.base.device
         self.term_names = ("typical", *model.part_names)
         self.excludes_seen = bool(model.excludes_seen)
         encoding = self.encode(SessionData(clicks=torch.tensor([0]), length=torch.tensor([1])))
@@ -44,7 +44,7 @@ class RerankingScorer(Scorer):
         return self._rerank(sessions, restrict).explain(items.cpu(), scores.cpu())
 
     def encode(self, sessions: Data) -> Encoding | None:
-        return self.beneath.encode(sessions)
+        return self.base.encode(sessions)
 
     @torch.no_grad()
     def _rerank(self, sessions: Data, restrict: Restriction | None) -> NewOrder:
@@ -54,7 +54,7 @@ class RerankingScorer(Scorer):
     @torch.no_grad()
     def candidates(self, sessions: Data, restrict: Restriction | None = None) -> Candidates:
         prefixes, size, count = Prefixes(sessions), self.model.num_items, self.model.candidates
-        rows, scores = len(sessions.length), self._scores_beneath(sessions)
+        rows, scores = len(sessions.length), self._base_scores(sessions)
         proposals = (signal.propose(prefixes) for signal in self.signals)
         proposed = torch.cat([prefixes.clicks[:, :0], *proposals], 1)
         if self.excludes_seen:
@@ -81,14 +81,14 @@ class RerankingScorer(Scorer):
             is_usual = F.pad(is_usual, (0, more.size(1)))
 
         real = items.clamp(min=0)
-        numbers = [network.describe(prefixes, real, logits, best, top, self.vectors)]
-        numbers += [signal(prefixes, real).float() for signal in self.signals]
-        described = torch.cat(numbers, 2).masked_fill_((items == NONE).unsqueeze(2), 0)
+        features = [network.describe(prefixes, real, logits, best, top, self.vectors)]
+        features += [signal(prefixes, real).float() for signal in self.signals]
+        described = torch.cat(features, 2).masked_fill_((items == NONE).unsqueeze(2), 0)
         return Candidates(items, described, is_usual, scores, best[:, :1].nan_to_num(neginf=0))
 
-    def _scores_beneath(self, sessions: Data) -> BatchScores:
+    def _base_scores(self, sessions: Data) -> BatchScores:
         """They are read twice, so they are kept if they fit one chunk."""
-        scores = self.beneath(sessions)
+        scores = self.base(sessions)
         first, *others = catalogue_chunks(self.model.num_items, len(sessions.length), self.device)
         if others:
             return scores

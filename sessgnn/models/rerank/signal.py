@@ -52,7 +52,7 @@ class Signal(Module, ABC):
     on the CPU, takes no gradient step, and is saved through its buffers."""
 
     width: int
-    """How many numbers describe a candidate."""
+    """How many features describe a candidate."""
 
     def __init__(self) -> None:
         super().__init__()  # Without Module's **kwargs, so that a misspelt option is named.
@@ -72,7 +72,7 @@ class Signal(Module, ABC):
     @abstractmethod
     def forward(self, prefixes: Prefixes, items: Tensor) -> Tensor:
         """``[B, C, width]`` Describes each of ``items [B, C]``, whatever the others are. The first
-        number is the signal's own score, by which it would rank if it stood alone."""
+        feature is the signal's own score, by which it would rank if it stood alone."""
 
 
 def first_distinct(items: Tensor, count: int) -> Tensor:

@@ -78,6 +78,6 @@ class Trends(Signal):
         clicks, habits = self.counts[both].split([len(_DECAYS), _HABITS], 2)
         age = self.seen[both] / self.total
         rates = (habits + 0.2) / (clicks[..., 1:2] + 2)
-        numbers = torch.cat([(clicks + 0.1).log(), rates.log(), (age + 1e-3).log()], 2)
+        features = torch.cat([(clicks + 0.1).log(), rates.log(), (age + 1e-3).log()], 2)
         apart = ((age[:, 1:] - age[:, :1]).abs() + 1e-5).log()
-        return side_by_side(items, [numbers[:, 1:], numbers[:, :1], apart])
+        return side_by_side(items, [features[:, 1:], features[:, :1], apart])
