@@ -63,15 +63,15 @@ class Prior:
     def start(self, model: Model, info: DatasetInfo, log: ClickLog, sessions: SessionData) -> None:
         """Gives ``model`` the earlier weights, and brings its counts and graphs up to date."""
         rows, is_whole = self._rows_in(info), self.is_covered_by(log)
+        # In an unchanged catalogue, a tensor could be as long as it by chance.
+        has_changed = not torch.equal(rows, torch.arange(info.num_items))
         weights = dict(model.named_parameters(remove_duplicate=False))
         for name, now in {**dict(model.named_buffers()), **weights}.items():
             before, is_weight = self.state.get(name), name in weights
-            is_by_item = before is not None and (before.shape[:1], now.shape[:1]) == (
-                (len(rows),),
-                (info.num_items,),
-            )
+            sizes = None if before is None else (before.shape[:1], now.shape[:1])
+            is_by_item = has_changed and sizes == ((len(rows),), (info.num_items,))
             if before is not None and not is_weight and now.numel() == 0:
-                adopt_buffers(model, {name: before})  # Its size comes from what it observes.
+                adopt_buffers(model, {name: before.clone()})  # Observing gives it its size.
             elif (
                 before is None
                 or before.shape[1:] != now.shape[1:]

@@ -234,6 +234,16 @@ def test_an_update_with_no_new_session_changes_no_count(saved_model):
     assert_close(*(model.model.signals.state_dict() for model in models), rtol=0.02, atol=0)
 
 
+def test_an_update_keeps_a_ranker_with_as_many_features_as_there_are_items():
+    pairs = [[item, item] for item in range(34)] * 12
+    alone = [f"rerank.{name}=null" for name in ("transitions", "triples", "popularity")]
+    old = fit(frame_of(pairs), "model=pop", *RERANK, *alone)
+    assert old.model.is_learned and len(old.model.ranker.mean) == len(old.item_ids)
+    old.save("old")
+    updated = fit(frame_of(pairs[:40], start=1000), "init=old", "baselines=none")
+    assert_close(updated.model.ranker.state_dict(), old.model.ranker.state_dict())
+
+
 @pytest.fixture(scope="module")
 def saved_model(tmp_path_factory):
     fit(frame_of(TRAIN), *RERANK, *NETWORK).save(folder := tmp_path_factory.mktemp("old"))

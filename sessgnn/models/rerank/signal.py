@@ -4,8 +4,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Annotated
 
 import torch
+from pydantic import Field
 from torch import Tensor
 from torch.nn import Module
 from torch_geometric.data import Data
@@ -15,6 +17,7 @@ from sessgnn.info import DatasetInfo
 NONE = -1
 """Pads a row of items."""
 MAX_CLICKS, MAX_DISTINCT = 50, 20
+Proposals = Annotated[int, Field(ge=0, le=500)]
 
 
 @dataclass(frozen=True)

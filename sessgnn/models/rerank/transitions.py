@@ -2,7 +2,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from pydantic import NonNegativeInt
 from scipy.sparse import csr_array, diags_array
 from torch import Tensor
 from torch_geometric.data import Data
@@ -14,6 +13,7 @@ from sessgnn.models.rerank.signal import (
     MAX_CLICKS,
     NONE,
     Prefixes,
+    Proposals,
     Signal,
     find,
     recency,
@@ -44,9 +44,7 @@ class Transitions(Signal):
     nearest: Tensor
     strength: Tensor
 
-    def __init__(
-        self, num_items: int, neighbours: Length = 200, proposals: NonNegativeInt = 48
-    ) -> None:
+    def __init__(self, num_items: int, neighbours: Length = 200, proposals: Proposals = 48) -> None:
         super().__init__()
         self.num_items = num_items
         self.neighbours = neighbours

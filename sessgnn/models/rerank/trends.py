@@ -1,11 +1,10 @@
 import torch
 import torch.nn.functional as F
-from pydantic import NonNegativeInt
 from torch import Tensor
 from torch_geometric.data import Data
 
 from sessgnn.info import DatasetInfo
-from sessgnn.models.rerank.signal import Prefixes, Signal, recency, side_by_side
+from sessgnn.models.rerank.signal import Prefixes, Proposals, Signal, recency, side_by_side
 from sessgnn.transforms.indexing import positions, session_items
 
 _DECAYS = (0.2, torch.inf, 0.04, 0.008)
@@ -27,7 +26,7 @@ class Trends(Signal):
     popular: Tensor
     total: Tensor
 
-    def __init__(self, num_items: int, proposals: NonNegativeInt = 4) -> None:
+    def __init__(self, num_items: int, proposals: Proposals = 4) -> None:
         super().__init__()
         self.num_items = num_items
         self.proposals = proposals
