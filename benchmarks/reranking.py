@@ -34,7 +34,7 @@ SAMPLES = {
     "RecBole's Diginetica": ("recbole", "recbole/diginetica-session.test.inter"),
     "RetailRocket": ("file", "retailrocket/events.csv"),
     "session-rec's Yoochoose": ("file", "session-rec/yoochoose-clicks-100k_train_full.txt"),
-    "Yoochoose": ("file", "yoochoose/yoochoose-clicks.dat"),
+    "Yoochoose": ("yoochoose_raw", "yoochoose/yoochoose-clicks.dat"),
 }
 _FIRST_CLICKS = 5000
 
@@ -57,6 +57,9 @@ def small_logs() -> Rows:
             first = clicks.head(_FIRST_CLICKS).select("session", "item")
             runs[_FIRST_CLICKS] = sessgnn.fit(first, overrides=options)
         for size, run in runs.items():
+            if not run.metrics["test"]:
+                print(name, "gives no test example.")
+                continue
             rows.append({"Log": name, "Clicks": size, **_beside_baselines(run.metrics)})
             print(rows[-1], run.metrics["rerank"], flush=True)
     return rows
