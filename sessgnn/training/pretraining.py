@@ -19,7 +19,7 @@ _MAX_CLICKS = 50
 
 
 class CooccurrenceStart:
-    """Starts items that share sessions near each other, which saves about an epoch.
+    """Starts items that share sessions near each other, so that fewer epochs will do.
 
     Each hop replaces an item's random vector by the sum of its sessions' mean vectors, centred and
     at unit length. The item starts at the hops' mean direction.
