@@ -9,7 +9,7 @@ PARTS = {
     "speed": "SGNN-HN, COTREC and DHCN beside their plain versions",
     "models": "training and evaluation of every model, on a small and a large dataset",
     "newer_models": "five newer models' training speed, as a share of SGNN-HN's",
-    "recbole": "six models beside RecBole; needs RECBOLE_PYTHON",
+    "peers": "GRU4Rec and SASRec beside Cornac's and RecTools'; see benchmarks/peers/",
     "layers": "every public layer, beside the nearest stock one",
     "compiled": "every public layer under torch.compile; needs a C++ compiler",
     "transforms": "every transform, beside one session at a time",

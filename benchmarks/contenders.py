@@ -24,6 +24,19 @@ def recipe_of(*overrides: str) -> Recipe:
     return Recipe.from_config(compose_config(*quiet, *overrides))
 
 
+def precisions() -> list[str]:
+    """fp32, and what ``precision=auto`` takes here if that differs."""
+    return list(dict.fromkeys(["fp32", recipe_of().precision_used]))
+
+
+def ratios(rates: dict[str, float], baseline: float) -> dict[str, float]:
+    """Our rate in each of the ``precisions``, and that over the ``baseline``, which is in fp32."""
+    ours = {name: rates[name] for name in precisions()}
+    return {f"Ours, {name}": rate for name, rate in ours.items()} | {
+        f"Ratio, {name}": rate / baseline for name, rate in ours.items()
+    }
+
+
 def load(*overrides: str) -> ClickLog:
     return build_source(compose_config(*overrides)["data"]).load()
 

@@ -1,6 +1,8 @@
 """Measures in a fresh process, where peak memory means something. Linux only."""
 
+import ctypes
 import multiprocessing
+import os
 import re
 import subprocess
 import sys
@@ -13,6 +15,29 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 
 _STATUS = "/proc/self/status"
+# Of glibc's allocator: each setting's number for mallopt, and its value.
+_KEEP_FREED_MEMORY = {"MALLOC_MMAP_MAX_": (-4, 0), "MALLOC_TRIM_THRESHOLD_": (-1, 2**31 - 1)}
+
+
+def without_page_faults() -> None:
+    """Here and in new processes, freed memory is reused. By default glibc returns each large block
+    to the system, and a baseline that makes many spends half its time on getting them back."""
+    for name, (number, value) in _KEEP_FREED_MEMORY.items():
+        os.environ[name] = str(value)
+        ctypes.CDLL(None).mallopt(number, value)
+
+
+class Worker(subprocess.Popen[str]):
+    """A process that answers each line with a number."""
+
+    def __init__(self, command: list[str], folder: str | Path) -> None:
+        pipe = subprocess.PIPE
+        super().__init__(command, stdin=pipe, stdout=pipe, text=True, cwd=folder)
+
+    def ask(self, line: str = "") -> float:
+        assert self.stdin is not None and self.stdout is not None
+        print(line, file=self.stdin, flush=True)
+        return float(self.stdout.readline())
 
 
 def peak_mib(status: str | None = None) -> float:

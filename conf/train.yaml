@@ -15,6 +15,7 @@ defaults:
   - callbacks: none
   - protocol: holdout
   - logger: csv
+  - recipe: plain # Chooses several of those together.
   # After the groups whose choice a model may override.
   - model: sgnn_hn
   - optional tuned/model: ${model}-${data}

@@ -26,12 +26,14 @@ _FORMAT_1_DEFAULTS: dict[str, dict[str, Any]] = {
     "fgnn": {"num_layers": 3, "heads": 8, "last_click": False},
     "gcsan": {"dropout": 0.0},
     "gru4rec": {"dropout": 0.0},
+    "sasrec": {"positions": "reversed"},
 }
 _GATED_GRAPH_MODELS = ("srgnn", "niser", "gcsan", "tagnn")
 _TRAINER = {
     "gradient_clip_val": None,
     "gradient_clip_algorithm": "norm",
     "accumulate_grad_batches": 1,
+    "group_by": [],
 }
 _FILE = {
     "windows": 1,
@@ -60,7 +62,7 @@ def current_config(config: dict[str, Any]) -> dict[str, Any]:
     if not isinstance(trainer, dict) or "accumulate_grad_batches" in trainer:
         return config
     config = deepcopy(config)
-    config["trainer"] |= _TRAINER
+    config["trainer"] |= deepcopy(_TRAINER)
     config["model"] = model_of_format_1(config.get("model", {}))
     if config.get("blend", {}).get("name") == "stan":
         config["blend"] = {"count_weight": 0.0, "sample": 500, "max_length": 50, **config["blend"]}

@@ -2,6 +2,7 @@
 # Our most accurate recipe, the same for all data.
 defaults:
   - override /model: sgnn_hn
+  - override /recipe: plain
   - override /pretrain: cooccurrence
   - override /loss: small_sample
   - override /rerank: learned

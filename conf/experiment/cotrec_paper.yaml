@@ -3,6 +3,8 @@
 # It states them all, so no recipe of ours can move them.
 defaults:
   - override /model: cotrec
+  - override /recipe: plain
+  - override /optimizer: adam
   - override /model/layer: transition_code
   - override /aux: cotrec_paper
   - override /optimizer/schedule: constant

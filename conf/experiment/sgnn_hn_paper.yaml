@@ -2,6 +2,7 @@
 # The settings of the SGNN-HN authors' code. It states them all, so no recipe of ours can move them.
 defaults:
   - override /model: sgnn_hn
+  - override /recipe: plain
   - override /model/layer: star_code
   - override /optimizer/schedule: tenfold
   - override /tuned/model: null

@@ -1,1 +1,5 @@
+defaults:
+  - _self_
+  - override /recipe@_global_.recipe: quick
+
 name: gru4rec

@@ -1,5 +1,6 @@
 defaults:
   - _self_
   - layer: null
+  - override /recipe@_global_.recipe: quick
 
 name: sgnn_hn

@@ -8,9 +8,11 @@ from sessgnn.compute.intents import Intents, Slots
 from sessgnn.compute.products import (
     SKIPPED,
     catalogue_chunks,
+    compiles_each_shape,
     inner_products,
     product_dtype,
     top_columns,
+    usual_size,
     widen,
 )
 from sessgnn.compute.similarity import Similarity, normalize
@@ -26,6 +28,7 @@ __all__ = [
     "Slots",
     "candidate_index",
     "catalogue_chunks",
+    "compiles_each_shape",
     "dropout",
     "has_native_bf16",
     "inner_products",
@@ -35,5 +38,6 @@ __all__ = [
     "product_dtype",
     "split_table",
     "top_columns",
+    "usual_size",
     "widen",
 ]

@@ -11,6 +11,7 @@ _USE_ONEDNN = (
 # Entries of one chunk: small enough for a CPU's cache, large enough to keep a GPU busy.
 _CPU_CHUNK_ENTRIES = 1 << 21
 _ACCELERATOR_CHUNK_ENTRIES = 1 << 26
+_SIGNIFICANT_BITS = 4
 
 SKIPPED = -1e30
 """The logit of an item that is left out. Finite, so that a chunk of them has a finite maximum."""
@@ -38,6 +39,16 @@ def product_dtype(like: Tensor) -> torch.dtype:
         autocast = torch.get_autocast_dtype(device_type)
         return autocast if autocast == torch.bfloat16 else like.dtype
     return like.dtype
+
+
+def compiles_each_shape(like: Tensor) -> bool:
+    """Under CPU autocast, oneDNN compiles and keeps a kernel for every new shape of product."""
+    return like.is_cpu and torch.is_autocast_enabled("cpu")
+
+
+def usual_size(size: int) -> int:
+    """``size``, rounded up by at most an eighth, to one of few values."""
+    return size + -size % (1 << max(size.bit_length() - _SIGNIFICANT_BITS, 0))
 
 
 def top_columns(scores: Tensor, count: int) -> Tensor:

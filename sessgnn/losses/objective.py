@@ -19,6 +19,7 @@ class Objective(Module):
 
     - ``check(model)`` raises a ``ValueError`` if it cannot train that model.
     - ``draw(certain, generator)``, in the main loss, gives the :class:`Sample` that a step scores.
+    - ``observe_topics(topics)``, there too, takes each item's topic if batches are grouped by them.
     - ``bytes_per_item(model, rows, entry_bytes)`` gives its memory for each item that it scores.
 
     Args:
@@ -48,6 +49,9 @@ class Objective(Module):
 
     def draw(self, certain: Tensor, generator: torch.Generator) -> Sample:
         return _method(self.main, "draw")(certain, generator)
+
+    def observe_topics(self, topics: Tensor) -> None:
+        _method(self.main, "observe_topics")(topics)
 
     def check(self, model: Any) -> None:
         """Raises a ``ValueError`` unless every loss can train ``model``."""

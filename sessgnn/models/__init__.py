@@ -2,6 +2,7 @@
 
 from sessgnn.models.base import Model, SessionModel
 from sessgnn.models.blend import Blend
+from sessgnn.models.causal import CausalModel
 from sessgnn.models.counting import CountingModel
 from sessgnn.models.embedding import EmbeddingModel
 from sessgnn.models.layers import Layer, apply_layers, make_layer
@@ -18,6 +19,7 @@ __all__ = [
     "SGNNHN",
     "BatchScores",
     "Blend",
+    "CausalModel",
     "CountingModel",
     "EmbeddingModel",
     "Layer",

@@ -30,7 +30,8 @@ def check_independence(model: Model, info: DatasetInfo, sessions: SessionData) -
     fault = SessgnnError(
         "The model's scores for a session change with the other sessions in its batch, which can "
         "leak answers into the metrics. Check that it offsets each session's rows, passes "
-        "graph.batch to every layer that pools or normalises, and caches no batch's graph."
+        "graph.batch to every layer that pools or normalises, and caches no batch's graph; and "
+        "that encode_clicks, if it has one, reads no later click."
     )
     rows = torch.arange(len(together)).split(1)
     try:

@@ -11,9 +11,9 @@ from torch_geometric.data import Data
 from sessgnn.compute import SKIPPED, Encoding, normalize, top_columns, widen
 from sessgnn.info import DatasetInfo
 from sessgnn.models.base import Length, Rate, Width
-from sessgnn.models.embedding import EmbeddingModel
+from sessgnn.models.causal import CausalModel
 from sessgnn.nn import ClickAttention, SequenceGRU
-from sessgnn.transforms import SessionData, ToClickSequence
+from sessgnn.transforms import SessionData
 from sessgnn.transforms.indexing import last_of
 
 
@@ -55,7 +55,7 @@ class SessionMemory(Module):
         self.first_item = torch.cat([self.first_item, first_item])[len(vectors) :]
 
 
-class CSRM(EmbeddingModel):
+class CSRM(CausalModel):
     """CSRM, from Wang et al., "A Collaborative Session-based Recommendation Approach with Parallel
     Memory Modules", SIGIR 2019. A gate mixes NARM's reading of a session with what that finds in a
     :class:`SessionMemory` of the latest ``memory`` training examples. A saved model holds their
@@ -76,7 +76,7 @@ class CSRM(EmbeddingModel):
         max_length: Length = 20,
         dropout: Rate = 0.25,
     ) -> None:
-        super().__init__(num_items, dim, ToClickSequence(max_length), dropout)
+        super().__init__(num_items, dim, max_length, dropout=dropout)
         self.memory_size = memory
         self.gru = SequenceGRU(dim, dim)
         self.attention = ClickAttention(dim, star=False, normalize=True)
@@ -89,7 +89,8 @@ class CSRM(EmbeddingModel):
     def observe(self, sessions: Data) -> None:
         latest = torch.arange(len(sessions.length))[-self.memory_size :]
         graph = self.to_graph(SessionData.of(sessions).select_sessions(latest))
-        self.memory.vectors, _ = self._read_clicks(self.embed(graph.x), graph)
+        states = self.encode_clicks(self.embed(graph.x), graph.chain_length)
+        self.memory.vectors, _ = self._attend(states, graph)
         self.memory.first_item = _first_items(graph)
 
     def observe_more(self, sessions: Data, info: DatasetInfo) -> None:
@@ -102,8 +103,11 @@ class CSRM(EmbeddingModel):
         graph.is_remembered = self.training
         return super().forward(graph)
 
-    def encode(self, x: Tensor, graph: Data) -> Tensor:
-        (attended, last), first_item = self._read_clicks(x, graph), _first_items(graph)
+    def encode_clicks(self, x: Tensor, count: Tensor) -> Tensor:
+        return self.gru(x, count)
+
+    def read_out(self, states: Tensor, graph: Data) -> Tensor:
+        (attended, last), first_item = self._attend(states, graph), _first_items(graph)
         found = self.memory(attended, first_item)
         if attended.requires_grad and getattr(graph, "is_remembered", False):
             # In the backward pass, so that all of a step reads the memory as it was before.
@@ -114,8 +118,8 @@ class CSRM(EmbeddingModel):
         inner, outer = torch.cat(parts[:2], dim=1), parts[2].repeat(1, 2)
         return self.lin_out(gate * inner + (1 - gate) * outer)
 
-    def _read_clicks(self, x: Tensor, graph: Data) -> tuple[Tensor, Tensor]:
-        states, count = self.gru(x, graph.click_count), graph.click_count
+    def _attend(self, states: Tensor, graph: Data) -> tuple[Tensor, Tensor]:
+        states, count = states.index_select(0, graph.click_index), graph.click_count
         return self.attention(states, count), last_of(states, count)
 
 

@@ -1,8 +1,9 @@
 from abc import abstractmethod
 from collections.abc import Callable
+from copy import copy
 from dataclasses import replace
 from functools import partial
-from typing import Self
+from typing import Any, Self
 
 import torch
 import torch.nn.functional as F
@@ -45,6 +46,14 @@ class EmbeddingModel(SessionModel):
     """
 
     takes_samples = takes_features = True
+
+    shares_vectors = False
+    """Whether ``encode`` gives ``x`` unchanged to ``apply_layers``. In training, an item's nodes
+    then share their dropout, and the graph gets a ``vector_id``. A subclass does not inherit it."""
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        cls.shares_vectors = vars(cls).get("shares_vectors", False)
 
     def __init__(
         self,
@@ -108,13 +117,19 @@ class EmbeddingModel(SessionModel):
             raise SessgnnError("The model's transform must give a graph with x and click_count.")
         size, real = graph.click_count.size(0), graph
         graph = round_up(graph, self.filler)
-        x = F.embedding(candidate_index(graph, graph.x), table, sparse=True)
+        item = graph.x
+        if shares := self._can_share_vectors(graph):
+            graph = copy(graph)
+            item, graph.vector_id = item.unique(return_inverse=True)
+        x = F.embedding(candidate_index(graph, item), table, sparse=True)
         if self.normalize_inputs:
             x = normalize(x, self.similarity)
         if self.feature_encoder is not None:
             x = self.feature_encoder.add_clicks(x, real)
+        x = self.drop(x)
+        x = x.index_select(0, graph.vector_id) if shares else x
         # Cast once, not in each layer that reads it.
-        encoded = self.encode(self.drop(x).to(product_dtype(x)), graph)
+        encoded = self.encode(x.to(product_dtype(x)), graph)
         session, interaction = encoded if isinstance(encoded, tuple) else (encoded, None)
         intents = None
         if isinstance(session, Intents):
@@ -129,6 +144,11 @@ class EmbeddingModel(SessionModel):
         if interaction is None:
             return encoding
         return replace(encoding, interaction=lambda items: interaction(items)[:size])
+
+    def _can_share_vectors(self, graph: Data) -> bool:
+        """Not on a GPU, which finding the twins would stall."""
+        differ_by_click = self.feature_encoder is not None and self.feature_encoder.click_tables
+        return self.shares_vectors and self.training and graph.x.is_cpu and not differ_by_click
 
     def drop(self, x: Tensor, rate: float | None = None) -> Tensor:
         """Dropout while training, by default at the model's rate."""

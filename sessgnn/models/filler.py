@@ -13,17 +13,17 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch_geometric.data import Data
 
+from sessgnn.compute import compiles_each_shape, usual_size
+
 Filler = Literal["one", "many"]
 """One long session, or many short ones where cost grows faster than a session's length."""
 
-# At most an eighth more, and usually a sixteenth.
-_SIGNIFICANT_BITS = 4
 _SESSIONS_PER_FILLER = 32
 
 
 def round_up(graph: Data, filler: Filler | None) -> Data:
     """For the output of ``ToClickSequence`` or of a transform built on it."""
-    if not (filler and graph.x.is_cpu and torch.is_autocast_enabled("cpu")):
+    if not (filler and compiles_each_shape(graph.x)):
         return graph
     size, nodes = graph.click_count.size(0), graph.x.size(0)
     fillers = 1 + size // _SESSIONS_PER_FILLER if filler == "many" else 1
@@ -38,6 +38,8 @@ def round_up(graph: Data, filler: Filler | None) -> Data:
     for key in ("batch", "star_index"):
         if key in graph:
             padded[key] = torch.cat([graph[key], size + torch.repeat_interleave(node_count)])
+    if "chain_length" in graph:
+        padded.chain_length = torch.cat([graph.chain_length, node_count])
     if "ptr" in graph:
         padded.ptr = torch.cat([graph.ptr, nodes + node_count.cumsum(0)])
     padded.click_count = torch.cat([graph.click_count, click_count])
@@ -45,6 +47,5 @@ def round_up(graph: Data, filler: Filler | None) -> Data:
 
 
 def _filler_sizes(size: int, fillers: int) -> Tensor:
-    step = 1 << max(size.bit_length() - _SIGNIFICANT_BITS, 0)
-    total = fillers + -(size + fillers) % step
+    total = usual_size(size + fillers) - size
     return total // fillers + (torch.arange(fillers) < total % fillers)

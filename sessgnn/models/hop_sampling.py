@@ -2,10 +2,11 @@
 
 import torch
 from torch import Tensor
+from torch_geometric import EdgeIndex
 from torch_geometric.utils import cumsum
 
-from sessgnn.nn.weighted_sum import Hop, sorted_by_target
-from sessgnn.transforms.indexing import positions
+from sessgnn.nn.weighted_sum import Hop, fused_hop
+from sessgnn.transforms.indexing import ranges, search_ascending
 
 
 class HopSampler:
@@ -24,17 +25,20 @@ class HopSampler:
         """
         start, stop = self.bounds[targets], self.bounds[targets + 1]
         count = (stop - start).clamp(max=fanout)
-        target = torch.repeat_interleave(count)
-        nth = positions(count, target.numel())
+        edge = ranges(start, count)
+        weight = self.weight.index_select(0, edge)
 
+        crowded = (stop - start > fanout).nonzero().squeeze(1)
+        start, stop = start[crowded].unsqueeze(1), stop[crowded].unsqueeze(1)
         stride = (self.summed[stop] - self.summed[start]) / fanout
-        first_point = self.summed[start] + stride * torch.rand_like(stride)
-        points = first_point[target] + stride[target] * nth
-        drawn = torch.searchsorted(self.summed, points, right=True) - 1
-        is_whole = (stop - start <= fanout)[target]
-        edge = torch.where(is_whole, start[target] + nth, drawn.minimum(stop[target] - 1))
-        weight = torch.where(is_whole, self.weight[edge], stride[target].to(self.weight.dtype))
+        nth = torch.arange(fanout, device=targets.device)
+        points = self.summed[start] + stride * (torch.rand_like(stride) + nth)
+        slots = cumsum(count)[crowded].unsqueeze(1) + nth
+        edge[slots] = (search_ascending(self.summed, points) - 1).minimum(stop - 1)
+        weight[slots] = stride.to(weight.dtype)
 
-        sources, source = torch.cat([self.source[edge], also]).unique(return_inverse=True)
-        edge_index = torch.stack([source[: edge.numel()], target])
-        return sorted_by_target(Hop(edge_index, weight, sources.numel(), targets.numel())), sources
+        reached = torch.cat([self.source.index_select(0, edge), also])
+        sources, source = reached.unique(return_inverse=True)
+        edges = torch.stack([source[: edge.numel()], torch.repeat_interleave(count)])
+        size = (sources.numel(), targets.numel())
+        return fused_hop(EdgeIndex(edges, sparse_size=size, sort_order="col"), weight), sources

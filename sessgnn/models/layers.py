@@ -44,9 +44,10 @@ def apply_layers(layers: Iterable[Module], x: Tensor, graph: Data) -> tuple[Tens
     """The nodes of session graphs after each layer in turn, and the stars if a layer gave any.
     Layers may also ask for ``x_0``, the first input, and ``star``, the layer's before."""
     batch = graph.batch if "batch" in graph else graph.x.new_zeros(x.size(0))
-    first, star = x, None
+    given, star = {"batch": batch, "star_index": batch, "x_0": x}, None
     for layer in layers:
-        output = apply_layer(layer, x, graph, batch=batch, star_index=batch, star=star, x_0=first)
+        output = apply_layer(layer, x, graph, **given, star=star)
+        given["vector_id"] = None  # It was true of the embeddings.
         x, star = output if isinstance(output, tuple) else (output, None)
     return x, star
 

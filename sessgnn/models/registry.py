@@ -47,6 +47,7 @@ MODELS: dict[str, type[Model]] = {
     "fgnn": FGNN,
     "msgifsr": MSGIFSR,
     "gru4rec": sequences.GRU4Rec,
+    "mean_gru": sequences.MeanGRU,
     "narm": sequences.NARM,
     "stamp": sequences.STAMP,
     "sasrec": sequences.SASRec,

@@ -1,5 +1,7 @@
 """Models that read a session as a sequence, with no graph."""
 
+from typing import Literal, cast
+
 import torch
 import torch.nn.functional as F
 from pydantic import PositiveInt
@@ -7,14 +9,15 @@ from torch import Tensor
 from torch.nn import Linear, ModuleList, Parameter
 from torch_geometric.data import Data
 
-from sessgnn.models.base import Depth, Length, Rate, Width
+from sessgnn.models.base import Depth, Length, Rate, Scale, Width
+from sessgnn.models.causal import CausalModel
 from sessgnn.models.embedding import EmbeddingModel, add_positions
 from sessgnn.nn import ClickAttention, SelfAttentionConv, SequenceGRU, StarReadout
-from sessgnn.transforms import ToClickSequence
-from sessgnn.transforms.indexing import last_of, mean_of
+from sessgnn.transforms import ToClickChains, ToClickSequence
+from sessgnn.transforms.indexing import last_of, mean_of, running_mean
 
 
-class GRU4Rec(EmbeddingModel):
+class GRU4Rec(CausalModel):
     """GRU4Rec, from Hidasi et al., `"Session-based Recommendations with Recurrent Neural Networks"
     <https://arxiv.org/abs/1511.06939>`_, ICLR 2016.
 
@@ -27,16 +30,43 @@ class GRU4Rec(EmbeddingModel):
     def __init__(
         self, num_items: int, dim: Width = 100, max_length: Length = 20, dropout: Rate = 0.25
     ) -> None:
-        super().__init__(num_items, dim, ToClickSequence(max_length), dropout)
+        super().__init__(num_items, dim, max_length, dropout=dropout)
         self.gru = SequenceGRU(dim, dim)
         self.lin_out = Linear(dim, dim)
         self.initialize(dim)
 
-    def encode(self, x: Tensor, graph: Data) -> Tensor:
-        return self.lin_out(last_of(self.gru(x, graph.click_count), graph.click_count))
+    def encode_clicks(self, x: Tensor, count: Tensor) -> Tensor:
+        return self.gru(x, count)
+
+    def read_out(self, states: Tensor, graph: Data) -> Tensor:
+        return self.lin_out(super().read_out(states, graph))
 
 
-class NARM(EmbeddingModel):
+class MeanGRU(CausalModel):
+    """Our quickest model to a good accuracy: the mean of a session's items, at unit length, plus
+    a projection of a GRU's state. Scores are cosines."""
+
+    filler = "many"
+
+    def __init__(
+        self,
+        num_items: int,
+        dim: Width = 96,
+        max_length: Length = 50,
+        dropout: Rate = 0.1,
+        scale: Scale = 12.0,
+    ) -> None:
+        cosines = {"similarity": "centered_cosine", "scale": scale, "normalize_inputs": True}
+        super().__init__(num_items, dim, max_length, dropout=dropout, **cosines)
+        self.gru = SequenceGRU(dim, dim)
+        self.lin_out = Linear(dim, dim)
+        self.initialize(dim)
+
+    def encode_clicks(self, x: Tensor, count: Tensor) -> Tensor:
+        return self.lin_out(self.gru(x, count)) + running_mean(x, count)
+
+
+class NARM(CausalModel):
     """NARM, from Li et al., `"Neural Attentive Session-based Recommendation"
     <https://arxiv.org/abs/1711.04725>`_, CIKM 2017: attention over a GRU's states.
 
@@ -49,13 +79,16 @@ class NARM(EmbeddingModel):
     def __init__(
         self, num_items: int, dim: Width = 100, max_length: Length = 20, dropout: Rate = 0.25
     ) -> None:
-        super().__init__(num_items, dim, ToClickSequence(max_length), dropout)
+        super().__init__(num_items, dim, max_length, dropout=dropout)
         self.gru = SequenceGRU(dim, dim)
         self.readout = StarReadout(dim, star=False)
         self.initialize(dim)
 
-    def encode(self, x: Tensor, graph: Data) -> Tensor:
-        return self.readout(self.gru(x, graph.click_count), graph.click_count)
+    def encode_clicks(self, x: Tensor, count: Tensor) -> Tensor:
+        return self.gru(x, count)
+
+    def read_out(self, states: Tensor, graph: Data) -> Tensor:
+        return self.readout(states.index_select(0, graph.click_index), graph.click_count)
 
 
 class STAMP(EmbeddingModel):
@@ -82,12 +115,13 @@ class STAMP(EmbeddingModel):
         return self.lin_memory(memory).tanh() * self.lin_last(last_of(x, count)).tanh()
 
 
-class SASRec(EmbeddingModel):
+class SASRec(CausalModel):
     """SASRec, from Kang and McAuley, `"Self-Attentive Sequential Recommendation"
     <https://arxiv.org/abs/1808.09781>`_, ICDM 2018.
 
-    Departures: a softmax on each prefix's last click, and not one negative at every position;
-    layer norms come after the residuals; dropout is on the embeddings alone.
+    Departures: a softmax, and not one negative; layer norms come after the residuals; dropout is on
+    the embeddings alone; positions count from the first click read. ``"reversed"`` counts them from
+    the last, as the authors' padding does, and then each prefix takes a pass of its own.
     """
 
     filler = "many"
@@ -100,17 +134,24 @@ class SASRec(EmbeddingModel):
         heads: PositiveInt = 1,
         max_length: Length = 20,
         dropout: Rate = 0.2,
+        positions: Literal["forward", "reversed"] = "forward",
     ) -> None:
-        super().__init__(num_items, dim, ToClickSequence(max_length), dropout)
+        super().__init__(num_items, dim, max_length, dropout=dropout)
+        self.transform = ToClickChains(max_length, merge=positions == "forward")
+        self.positions = positions
         self.position_embedding = Parameter(torch.empty(max_length, dim))
         self.blocks = ModuleList(
             SelfAttentionConv(dim, heads, causal=True) for _ in range(num_layers)
         )
         self.initialize(dim)
 
-    def encode(self, x: Tensor, graph: Data) -> Tensor:
-        x = add_positions(x, graph.click_count, self.position_embedding)
-        return SelfAttentionConv.last_through(self.blocks, x, graph.click_count)
+    def encode_clicks(self, x: Tensor, count: Tensor) -> Tensor:
+        x = add_positions(x, count, self.position_embedding, self.positions == "reversed")
+        return SelfAttentionConv.through(self.blocks[:-1], x, count)
+
+    def read_out(self, states: Tensor, graph: Data) -> Tensor:
+        top = cast(SelfAttentionConv, self.blocks[-1])
+        return top.at_last(states, graph.click_index, graph.click_count)
 
 
 class FPMC(EmbeddingModel):

@@ -39,6 +39,7 @@ class SGNNHN(EmbeddingModel):
     """
 
     filler: Filler | None = "one"
+    shares_vectors = True
 
     def __init__(
         self,

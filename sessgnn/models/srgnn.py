@@ -52,6 +52,7 @@ class SRGNN(_GatedGraphModel):
     """
 
     filler: Filler | None = "one"
+    shares_vectors = True
 
     def __init__(
         self,
@@ -80,6 +81,7 @@ class NISER(_GatedGraphModel):
     """
 
     filler: Filler | None = "one"
+    shares_vectors = True
 
     def __init__(
         self,
@@ -111,6 +113,7 @@ class GCSAN(_GatedGraphModel):
     """
 
     filler = "many"
+    shares_vectors = True
 
     def __init__(
         self,
@@ -147,6 +150,7 @@ class TAGNN(SRGNN):
 
     has_interaction = True
     filler = "many"
+    shares_vectors = True
 
     def __init__(
         self,

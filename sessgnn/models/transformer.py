@@ -18,9 +18,4 @@ class Transformer(Module):
     def forward(self, x: Tensor, count: Tensor) -> Tensor:
         """``[K, dim]`` to the same. Positions count from each session's first row."""
         x = self.norm(add_positions(x, count, self.position_embedding, reverse=False))
-        session, pairs = torch.repeat_interleave(count, output_size=len(x)), None
-        for block in self.blocks:
-            assert isinstance(block, SelfAttentionConv)
-            pairs = block.pairs_of(session) if pairs is None else pairs
-            x = block(x, session, pairs)
-        return x
+        return SelfAttentionConv.through(self.blocks, x, count)

@@ -8,6 +8,7 @@ from torch_geometric.nn import MeanAggregation, SumAggregation
 from torch_geometric.typing import OptTensor, PairTensor
 
 from sessgnn.nn.base_conv import BaseConv, as_pair
+from sessgnn.nn.twins import Twins
 from sessgnn.nn.weighted_sum import shares
 
 
@@ -35,6 +36,9 @@ class GatedSessionConv(BaseConv):
 
         ``x`` may be a pair ``(x_source, x_target)``; the output is then for the targets. They
         have no successors, so that half of :math:`\mathbf{a}` is zero.
+
+        ``vector_id [V]`` promises that nodes with the same id hold the same vector, from the same
+        source. Those whose neighbours are alike too are then computed once.
     """
 
     _CHANNELWISE = True
@@ -57,8 +61,15 @@ class GatedSessionConv(BaseConv):
         self.gru.reset_parameters()
 
     def forward(
-        self, x: Tensor | PairTensor, edge_index: Tensor, edge_weight: OptTensor = None
+        self,
+        x: Tensor | PairTensor,
+        edge_index: Tensor,
+        edge_weight: OptTensor = None,
+        vector_id: OptTensor = None,
     ) -> Tensor:
+        is_plain = edge_weight is None and not self.explain and not torch.compiler.is_compiling()
+        if vector_id is not None and isinstance(x, Tensor) and is_plain:
+            return self._once_for_twins(x, edge_index, Twins.find(vector_id, edge_index))
         source, target = as_pair(x)
         size = target.size(0)
         if edge_weight is None:
@@ -73,6 +84,14 @@ class GatedSessionConv(BaseConv):
             incoming = self._read(self.lin_in(source), edge_index, edge_weight, size)
             outgoing = torch.zeros_like(incoming)
         return self._update(torch.cat([incoming, outgoing], dim=-1), target.to(incoming.dtype))
+
+    def _once_for_twins(self, x: Tensor, edge_index: Tensor, twins: Twins) -> Tensor:
+        x, messages = x.index_select(0, twins.kept), []
+        for lin, edges in ((self.lin_in, edge_index), (self.lin_out, edge_index.flip(0))):
+            edges = twins.edges(edges, self._receivers(edges))
+            messages.append(self._read(lin(x), edges, x.new_ones(edges.size(1)), len(x)))
+        message = torch.cat(messages, dim=-1)
+        return self._update(message, x.to(message.dtype)).index_select(0, twins.of)
 
     def _update(self, message: Tensor, state: Tensor) -> Tensor:
         gru = self.gru

@@ -61,6 +61,9 @@ class ItemGraphConv(WeightedSumConv):
     def forward(
         self, x: Tensor | PairTensor, edge_index: Adj, edge_weight: OptTensor = None
     ) -> Tensor:
+        if isinstance(x, Tensor) and isinstance(edge_index, list):
+            # Sampled hops have far fewer targets than sources.
+            return self._project(self.spread(x, edge_index, edge_weight))
         if isinstance(x, Tensor):
             return self.spread(self._project(x), edge_index, edge_weight)
         if not self._flipped():

@@ -9,7 +9,7 @@ from torch_geometric.typing import OptTensor
 from torch_geometric.utils import softmax
 
 from sessgnn.nn.base_conv import BaseConv, refuse_pair
-from sessgnn.transforms.indexing import pairs_within
+from sessgnn.transforms.indexing import last_of, pairs_within
 
 
 class SelfAttentionConv(BaseConv):
@@ -67,16 +67,30 @@ class SelfAttentionConv(BaseConv):
         return pairs[:, pairs[0] <= pairs[1]] if self.causal else pairs
 
     @staticmethod
+    def through(layers: Iterable[Module], x: Tensor, count: Tensor) -> Tensor:
+        """A stack of these layers, over graphs of ``count`` nodes laid end to end."""
+        batch, pairs = torch.repeat_interleave(count, output_size=x.size(0)), None
+        for layer in layers:
+            assert isinstance(layer, SelfAttentionConv)
+            pairs = layer.pairs_of(batch) if pairs is None else pairs
+            x = layer(x, batch, pairs)
+        return x
+
+    @staticmethod
     def last_through(layers: Iterable[Module], x: Tensor, count: Tensor) -> Tensor:
-        """``[B, channels]`` The last node of each graph after a stack of these layers, for graphs
-        of ``count`` nodes laid end to end. The top layer computes nothing else."""
+        """``[B, channels]`` The last node of each graph after :meth:`through`. The top layer
+        computes nothing else."""
         *lower, top = layers
         assert isinstance(top, SelfAttentionConv)
-        batch = torch.repeat_interleave(count, output_size=x.size(0))
-        for layer in lower:
-            x = layer(x, batch)
-        to_last = torch.stack([torch.arange(x.size(0), device=x.device), batch])
-        return top._attend(x, to_last, count.cumsum(0) - 1)
+        return top.at_last(
+            top.through(lower, x, count), torch.arange(len(x), device=x.device), count
+        )
+
+    def at_last(self, x: Tensor, index: Tensor, count: Tensor) -> Tensor:
+        """``[B, channels]`` The output at the last node of each graph, where graphs are runs of
+        ``count`` entries of ``index``, and so may share nodes."""
+        graph = torch.repeat_interleave(count, output_size=len(index))
+        return self._attend(x, torch.stack([index, graph]), last_of(index, count))
 
     def _attend(self, x: Tensor, edge_index: Tensor, targets: OptTensor = None) -> Tensor:
         query, key, value = self.lin_qkv(x).unflatten(-1, (3, self.heads, -1)).unbind(1)

@@ -1,7 +1,6 @@
 from typing import Any
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 from torch.nn import Linear, Module
 
@@ -49,23 +48,25 @@ class SequenceGRU(Module):
 # Operators of their own, because no compiler can trace a loop whose length is in the data.
 @torch.library.custom_op("sessgnn::gru", mutates_args=())
 def _recur(projected: Tensor, count: Tensor, weight: Tensor, bias: Tensor) -> tuple[Tensor, Tensor]:
-    """The states; and by step the reset, update and new gates, the state's term in the new gate,
-    and the state before."""
+    """The states; and in step order the reset, update and new gates, the state's term in the new
+    gate, and the state before. Small steps cost only their calls, so all are cut out at once."""
     index, sizes = step_order(count, len(projected))
-    width = weight.size(1)
-    inputs = projected.index_select(0, index.argsort())
-    states, saved = inputs.new_empty(len(inputs), width), inputs.new_empty(5, len(inputs), width)
-    start, before = 0, inputs.new_zeros(max(sizes, default=0), width)
-    for size in sizes:
-        rows, before = slice(start, start + size), before[:size]
-        from_state = (F.linear(before, weight, bias) if start else bias).chunk(3, dim=-1)
-        from_input = inputs[rows].chunk(3, dim=-1)
-        reset, update, new = saved[:3, rows]
-        torch.add(from_input[0], from_state[0], out=reset).sigmoid_()
-        torch.add(from_input[1], from_state[1], out=update).sigmoid_()
-        torch.addcmul(from_input[2], reset, from_state[2], out=new).tanh_()
-        saved[3, rows], saved[4, rows] = from_state[2], before
-        start, before = start + size, torch.lerp(new, before, update, out=states[rows])
+    width, first = weight.size(1), max(sizes, default=0)
+    saved = projected.new_empty(len(projected), 5 * width)
+    saved[:, : 3 * width].index_copy_(0, index, projected)
+    states, from_state = projected.new_empty(len(saved), width), torch.empty_like(projected)
+    from_state[:first] = bias
+    reset, update, new, state_term, before = saved.split(width, dim=1)
+    before[:first] = 0
+    gate_terms, new_terms = from_state.split(2 * width, dim=1)
+    parts = (from_state, gate_terms, new_terms, saved[:, : 2 * width], reset, update, new, before)
+    state, transposed = None, weight.T
+    for terms, gate_term, new_term, gates, r, z, n, h, out in _steps(sizes, *parts, states):
+        if state is not None:
+            torch.addmm(bias, h.copy_(state[: len(h)]), transposed, out=terms)
+        gates.add_(gate_term).sigmoid_()
+        state = torch.lerp(n.addcmul_(r, new_term).tanh_(), h, z, out=out)
+    state_term.copy_(new_terms)
     return states.index_select(0, index), saved
 
 
@@ -74,33 +75,35 @@ def _recur_backward(
     grad: Tensor, count: Tensor, saved: Tensor, weight: Tensor
 ) -> tuple[Tensor, Tensor, Tensor]:
     index, sizes = step_order(count, len(grad))
-    grad = grad.index_select(0, index.argsort())
-    reset, update, new, state_term, before = saved
+    grad = torch.empty_like(grad, memory_format=torch.contiguous_format).index_copy_(0, index, grad)
+    reset, update, new, state_term, before = saved.chunk(5, dim=1)
     d_new = (1 - update) * (1 - new * new)
     d_state_term = d_new * reset
     d_reset = d_state_term * state_term * (1 - reset)
     d_update = (before - new) * update * (1 - update)
     grad_gates = torch.stack([d_reset, d_update, d_state_term], dim=1)
+    flat = grad_gates.flatten(1)
 
-    start, later = len(grad), grad[:0]
-    for size in reversed(sizes):
-        start -= size
-        rows = slice(start, start + size)
-        grad[start : start + len(later)] += later
-        grad_gates[rows] *= grad[rows].unsqueeze(1)
-        if start:
-            later = torch.addmm(grad[rows] * update[rows], grad_gates[rows].flatten(1), weight)
+    steps = _steps(sizes, grad_gates, flat, grad, grad.unsqueeze(1), update)
+    for step in reversed(range(len(steps))):
+        gates, flat_gates, own, for_each_gate, z = steps[step]
+        gates.mul_(for_each_gate)
+        if step:
+            steps[step - 1][2][: len(own)].addcmul_(own, z).addmm_(flat_gates, weight)
     first = max(sizes, default=0)  # The first step's state is all zeros.
-    grad_weight = grad_gates[first:].flatten(1).T @ before[first:]
-    grad_bias = grad_gates.sum(0).flatten()
-    grad_gates[:, 2] = d_new * grad
-    return grad_gates.flatten(1).index_select(0, index), grad_weight, grad_bias
+    grad_weight, grad_bias = flat[first:].T @ before[first:], flat.sum(0)
+    torch.mul(d_new, grad, out=grad_gates[:, 2])
+    return flat.index_select(0, index), grad_weight, grad_bias
+
+
+def _steps(sizes: list[int], *tensors: Tensor) -> list[tuple[Tensor, ...]]:
+    return list(zip(*(tensor.split(sizes) for tensor in tensors), strict=True))
 
 
 @_recur.register_fake
 def _(projected: Tensor, count: Tensor, weight: Tensor, bias: Tensor) -> tuple[Tensor, Tensor]:
-    shape = (projected.size(0), weight.size(1))
-    return projected.new_empty(shape), projected.new_empty(5, *shape)
+    rows, width = projected.size(0), weight.size(1)
+    return projected.new_empty(rows, width), projected.new_empty(rows, 5 * width)
 
 
 @_recur_backward.register_fake

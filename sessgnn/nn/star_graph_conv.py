@@ -42,7 +42,8 @@ class StarGraphConv(BaseConv):
     Shapes:
         - **input:** ``x [V, channels]``, ``edge_index [2, E]``; optional ``star_index [V]``, the
           star of each node (a PyG ``batch`` vector works; default: one star); optional
-          ``star [B, channels]`` (default: the mean of each star's satellites)
+          ``star [B, channels]`` (default: the mean of each star's satellites); optional
+          ``vector_id [V]``, as for the :class:`GatedSessionConv`
         - **output:** satellites ``[V, channels]`` and stars ``[B, channels]``
     """
 
@@ -73,14 +74,19 @@ class StarGraphConv(BaseConv):
         reset(self.attention)
 
     def forward(
-        self, x: Tensor, edge_index: Tensor, star_index: OptTensor = None, star: OptTensor = None
+        self,
+        x: Tensor,
+        edge_index: Tensor,
+        star_index: OptTensor = None,
+        star: OptTensor = None,
+        vector_id: OptTensor = None,
     ) -> tuple[Tensor, Tensor]:
         refuse_pair(x, "a star is updated from all of its satellites, the sources included")
         if star_index is None:
             star_index = edge_index.new_zeros(x.size(0))
         if star is None:
             star = scatter(x, star_index, dim_size=num_groups(star_index), reduce="mean")
-        x = self.conv(x, edge_index)
+        x = self.conv(x, edge_index, vector_id=vector_id)
         star = star.to(x.dtype)
 
         alpha = (x * self.gate(star).index_select(0, star_index)).sum(-1, keepdim=True)

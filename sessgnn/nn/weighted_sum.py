@@ -138,8 +138,14 @@ def sorted_by_target(hop: Hop) -> Hop:
     # Validated, as the fused kernel trusts its indices.
     edge_index = EdgeIndex(hop.edge_index.contiguous(), sparse_size=size).validate()
     edge_index, order = edge_index.sort_by("col", stable=True)
-    weight, (_, by_source) = hop.weight[order], edge_index.get_csr()
-    return Hop(edge_index, weight, *size, weight[by_source])
+    return fused_hop(edge_index, hop.weight[order])
+
+
+def fused_hop(edge_index: EdgeIndex, weight: Tensor) -> Hop:
+    """From edges that are sorted by target."""
+    _, by_source = edge_index.get_csr()
+    sizes = (edge_index.get_sparse_size(0), edge_index.get_sparse_size(1))
+    return Hop(edge_index, weight, *sizes, weight.index_select(0, by_source))
 
 
 class _SparseProduct(torch.autograd.Function):

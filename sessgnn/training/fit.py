@@ -15,7 +15,7 @@ from lightning.pytorch.loggers import Logger
 from torch import Tensor
 from torch.nn.parameter import is_lazy
 
-from sessgnn.data import ClickLog, Examples, SessionLoader
+from sessgnn.data import ClickLog, Examples
 from sessgnn.errors import SessgnnError
 from sessgnn.evaluation import Ranking
 from sessgnn.info import DatasetInfo
@@ -24,6 +24,7 @@ from sessgnn.models import Model, Reranked, build_model
 from sessgnn.models.checks import check_independence, check_reloading, check_signals
 from sessgnn.models.registry import is_packaged
 from sessgnn.models.state import restore
+from sessgnn.training.batching import training_loader
 from sessgnn.training.capacity import check_capacity
 from sessgnn.training.checkpoint import Checkpoint, Epoch
 from sessgnn.training.epochs import EpochKeeper, Validation
@@ -133,7 +134,8 @@ def _fit(
             tell(recipe, world, f"{info.num_items:,} items: each step scores a sample of them.")
         if state.history:
             tell(recipe, world, f"Continuing after epoch {len(state.history)}.")
-        loader = SessionLoader(train, batch_size, None, recipe.trainer.shuffle, recipe.seed)
+        data = (train, sessions, info.num_items, batch_size)
+        loader = training_loader(recipe, network, objective, *data)
         module = NextItemModule(network, objective, recipe, info.num_items, len(loader))
         if prior is not None:
             module.anchor = prior.anchor(module.item_tables(), info, log)
@@ -162,10 +164,12 @@ def _check_own_model(
 
 
 def _probe(train: Examples) -> SessionData:
-    """Histories of many lengths, in no order, and two that follow each other in a session."""
+    """Histories of many lengths, in no order, and some that follow each other in a session."""
     by_length = (train.end - train.start).argsort(stable=True)
     spread = by_length[(torch.tensor([0.5, 0, 0.99, 0.3, 0.8]) * (len(train) - 1)).long()]
-    sessions = train.select(torch.cat([spread, (spread[2:3] - 1).clamp(min=0)])).to_data()
+    has_next = torch.cat([train.start.diff() == 0, torch.tensor([False])])
+    pair = (has_next.int().argmax() + torch.arange(2)).clamp(max=len(train) - 1)
+    sessions = train.select(torch.cat([spread, (spread[2:3] - 1).clamp(min=0), pair])).to_data()
     del sessions.y
     return sessions
 

@@ -11,11 +11,12 @@ from torch.nn import Module
 from sessgnn.errors import SessgnnError
 from sessgnn.info import DatasetInfo
 from sessgnn.losses import Objective
+from sessgnn.models import SessionModel
 from sessgnn.models.initialization import constructing, draw_empty_weights
 from sessgnn.options import build
 from sessgnn.parts import Part
 
-_CONTEXT = ("num_items", "info", "dim")
+_CONTEXT = ("num_items", "info", "dim", "takes_samples")
 
 
 @dataclass(frozen=True)
@@ -55,10 +56,12 @@ class Losses:
     def has_auxiliary(self) -> bool:
         return any(weight["weight"] for _, weight in self.auxiliary.values())
 
-    def build(self, info: DatasetInfo, dim: int, processes: int = 1) -> Objective:
+    def build(self, info: DatasetInfo, model: SessionModel, processes: int = 1) -> Objective:
+        of_model = {"dim": model.dim, "takes_samples": model.takes_samples}
+
         def make(part: Part) -> Module:
             with constructing():
-                loss = part.build(num_items=info.num_items, info=info, dim=dim)
+                loss = part.build(num_items=info.num_items, info=info, **of_model)
             if not isinstance(loss, Module):
                 raise SessgnnError(f"'{part.group}' must be a torch.nn.Module.")
             draw_empty_weights(loss)

@@ -12,7 +12,7 @@ from torch.optim.lr_scheduler import LambdaLR, LRScheduler, ReduceLROnPlateau
 from sessgnn.errors import SessgnnError
 from sessgnn.options import build
 from sessgnn.parts import Part
-from sessgnn.training.row_adam import RowAdam, RowAdamW
+from sessgnn.training.row_optimizers import RowAdagrad, RowAdam, RowAdamW
 from sessgnn.training.schedules import SCHEDULES
 
 Interval = Literal["epoch", "step"]
@@ -29,7 +29,13 @@ def adamw(params: Any, lr: PositiveFloat, weight_decay: NonNegativeFloat) -> Opt
     return RowAdamW(params, lr=lr, weight_decay=weight_decay, fused=True)
 
 
-OPTIMIZERS = {"adam": adam, "adamw": adamw}
+def row_adagrad(
+    params: Any, lr: PositiveFloat, weight_decay: NonNegativeFloat, row_factor: PositiveFloat = 24.0
+) -> Optimizer:
+    return RowAdagrad(params, row_factor, lr=lr, weight_decay=weight_decay, fused=True)
+
+
+OPTIMIZERS = {"adam": adam, "adamw": adamw, "row_adagrad": row_adagrad}
 
 
 @dataclass(frozen=True)

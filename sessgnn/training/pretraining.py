@@ -2,20 +2,16 @@
 
 from typing import Any
 
-import numpy as np
 import torch
 import torch.nn.functional as F
-from scipy.sparse import csr_array, diags_array
 from torch_geometric.data import Data
 
+from sessgnn.data.topics import SharedSessions
 from sessgnn.errors import SessgnnError
 from sessgnn.info import DatasetInfo
 from sessgnn.models import SessionModel
 from sessgnn.models.base import Depth
 from sessgnn.parts import Part
-from sessgnn.transforms import History
-
-_MAX_CLICKS = 50
 
 
 class CooccurrenceStart:
@@ -35,19 +31,12 @@ class CooccurrenceStart:
         tables = [p for p in network.parameters() if p.requires_grad and p.shape == shape]
         if not tables:
             raise SessgnnError("The model trains no table of item vectors, so set pretrain=none.")
-        history = History.of(sessions, _MAX_CLICKS)
-        entries = (
-            np.ones(len(history.row), np.float32),
-            (history.row.numpy(), history.item.numpy()),
-        )
-        members = csr_array(entries, (len(history.length), self.num_items))
-        means, clicked = diags_array(1 / members.sum(1)) @ members, history.item.unique()
+        shared = SharedSessions(sessions)
+        clicked = shared.clicked
         for table in tables:
-            x, total = F.normalize(table), torch.zeros(len(clicked), network.dim)
+            x, total = F.normalize(table[clicked]), torch.zeros(len(clicked), network.dim)
             for _ in range(self.hops):
-                spread = F.normalize(torch.from_numpy(members.T @ (means @ x.numpy()))[clicked])
-                x[clicked] = spread = F.normalize(spread - spread.mean(0))
-                total += spread
+                total += (x := shared.spread(x))
             # A little of its own, for items whose sessions are all the same.
             table[clicked] = F.normalize(total + 0.1 * F.normalize(table[clicked]))
 

@@ -62,6 +62,7 @@ class TrainerSettings:
     gradient_clip_val: PositiveFloat | None
     gradient_clip_algorithm: Literal["norm", "value"]
     shuffle: Share
+    group_by: list[Literal["session", "topic"]]
     monitor: str
     patience: PositiveInt | None
     progress: bool
@@ -155,7 +156,7 @@ class Recipe:
             if setting := next(filter(settings.get, settings), None):
                 raise SessgnnError(f"{name} is not neural, so it takes no {setting}.")
             return model, None
-        objective = losses.build(info, network.dim, devices)
+        objective = losses.build(info, network, devices)
         try:
             objective.check(network)
         except ValueError as error:

@@ -3,6 +3,7 @@
 from sessgnn.transforms.augmentations import CropClicks, MaskClicks, ReorderClicks
 from sessgnn.transforms.history import History
 from sessgnn.transforms.session_data import SessionData
+from sessgnn.transforms.to_click_chains import ToClickChains
 from sessgnn.transforms.to_click_sequence import ToClickSequence
 from sessgnn.transforms.to_hetero_graph import ToHeteroGraph
 from sessgnn.transforms.to_hypergraph import ToHypergraph
@@ -20,6 +21,7 @@ __all__ = [
     "MaskClicks",
     "ReorderClicks",
     "SessionData",
+    "ToClickChains",
     "ToClickSequence",
     "ToHeteroGraph",
     "ToHypergraph",

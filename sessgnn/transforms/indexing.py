@@ -38,6 +38,14 @@ def ranges(start: Tensor, count: Tensor) -> Tensor:
     return torch.arange(shift.numel(), device=shift.device) + shift
 
 
+def search_ascending(bounds: Tensor, points: Tensor) -> Tensor:
+    """How many of ``bounds`` are at most each point. On a CPU, NumPy is the faster where the points
+    ascend too, as it starts each search where the last one ended."""
+    if bounds.is_cpu:
+        return torch.from_numpy(bounds.numpy().searchsorted(points.numpy(), side="right"))
+    return torch.searchsorted(bounds, points, right=True)
+
+
 def item_nodes(clicks: Tensor, num_items: int | None = None) -> tuple[Tensor, Tensor]:
     """The item id of each node, and the node of each click. The nodes are the whole catalogue if
     its size is given, else the items that occur."""
@@ -122,3 +130,13 @@ def mean_of(clicks: Tensor, count: Tensor) -> Tensor:
     """The mean of each session's rows."""
     session = torch.repeat_interleave(count, output_size=clicks.size(0))
     return scatter(clicks, session, dim_size=count.size(0), reduce="mean")
+
+
+def running_mean(clicks: Tensor, count: Tensor) -> Tensor:
+    """For each row, the mean of its session's rows up to it."""
+    position = positions(count, len(clicks))
+    first = torch.arange(len(clicks), device=count.device) - position
+    # In fp64, as the sums run through all sessions, and are then taken from each other.
+    sums = clicks.cumsum(0, dtype=torch.double)
+    own = sums - (sums - clicks).index_select(0, first)
+    return own.to(clicks.dtype) / (position + 1).unsqueeze(1)

@@ -12,7 +12,7 @@ from sessgnn.transforms.indexing import clicks_and_length, ranges
 _GRAPH_KEYS = frozenset(
     {"x", "batch", "ptr", "click_index", "click_count", "star_index", "shortcut_index"}
     | {"edge_index", "edge_weight", "edge_type", "edge_attr", "hyperedge_index", "num_nodes"}
-    | {"unit_length", "unit_index", "member_index", "last_unit_index"}
+    | {"unit_length", "unit_index", "member_index", "last_unit_index", "chain_length"}
 )
 _DECLARED = _GRAPH_KEYS | {"clicks", "length", "y", "candidates"}
 _NOT_PER_EDGE = {key for key in _DECLARED if not key.startswith("edge_")}
@@ -46,6 +46,7 @@ class SessionData(Data):
         batch: ``[V]`` Session of each node.
         click_index: ``[K]`` Node of each click that the graph covers, in click order.
         click_count: ``[B]`` Clicks that the graph covers in each session.
+        chain_length: ``[S]`` Nodes in each chain of clicks. Only from ``ToClickChains``.
         star_index: ``[V]`` Star that each node is linked to. Only in star graphs.
         hyperedge_index: ``[2, M]`` Nodes, and the sessions that hold them. Only in hypergraphs.
     """

@@ -7,7 +7,7 @@ from sessgnn.errors import SessgnnError
 from sessgnn.models import item_views
 from sessgnn.nn import session_hypergraph_conv
 from sessgnn.training import capacity, fit
-from sessgnn.training.row_adam import RowAdam, RowAdamW
+from sessgnn.training.row_optimizers import RowAdam, RowAdamW
 from tests.helpers import NEURAL, as_data, model_of, observing, recipe_of
 
 LOG = Synthetic("toy", num_items=40, num_sessions=300, seed=0).load()

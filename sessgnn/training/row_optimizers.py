@@ -35,11 +35,12 @@ class _RowUpdates(torch.optim.Optimizer):
         wholes = (table, state["exp_avg"], state["exp_avg_sq"])
         weights, mean, square = parts = [whole.index_select(0, rows) for whole in wholes]
 
-        decay = group["weight_decay"] * (state["step"] + 1 - state["last_step"][rows])
-        state["last_step"][rows] = state["step"] + 1
+        missed = state["step"] + 1 - state["last_step"].index_select(0, rows)
+        decay = group["weight_decay"] * missed
+        state["last_step"].index_fill_(0, rows, state["step"] + 1)
         if isinstance(self, torch.optim.AdamW):
             weights *= (-group["lr"] * decay).exp()
-        else:
+        elif group["weight_decay"]:
             row_gradient = row_gradient.addcmul(decay, weights)
         adam(
             params=[weights],
@@ -67,3 +68,25 @@ class RowAdam(_RowUpdates, torch.optim.Adam):
 
 class RowAdamW(_RowUpdates, torch.optim.AdamW):
     pass
+
+
+class RowAdagrad(RowAdam):
+    """Adam, but a table with a sparse gradient takes Adagrad steps at ``row_factor`` times the
+    rate, with one sum of squares for each row and no weight decay. So a rare item takes large steps
+    and a popular one small ones. The sums start at the first gradient's mean square, or a row's
+    first step would have full size however slight its cause."""
+
+    def __init__(self, params: Any, row_factor: float, **options: Any) -> None:
+        super().__init__(params, **options)
+        self.row_factor = row_factor
+
+    @torch.no_grad()
+    def _step_rows(self, table: Tensor, gradient: Tensor, group: dict[str, Any]) -> None:
+        state, rows, row_gradient = self.state[table], gradient.indices()[0], gradient.values()
+        squares = row_gradient.square().flatten(1).mean(1)
+        if not state:
+            start = squares.mean().nan_to_num().clamp(min=1e-30)
+            state["step"], state["sum"] = table.new_zeros(()), start.repeat(len(table))
+        total = state["sum"].index_add_(0, rows, squares).index_select(0, rows)
+        rate = total.rsqrt_().mul_(-group["lr"] * self.row_factor)
+        table.index_add_(0, rows, row_gradient * rate.view(-1, *[1] * (table.dim() - 1)))

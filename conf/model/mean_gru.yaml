@@ -1,0 +1,5 @@
+defaults:
+  - _self_
+  - override /recipe@_global_.recipe: quick
+
+name: mean_gru

@@ -1,0 +1,2 @@
+# @package _global_
+# Adam and the full softmax, from random weights, on batches of unrelated examples.
