@@ -2,12 +2,11 @@ import torch
 from torch import Tensor
 
 # MKL, torch's default for fp32, runs at half of oneDNN's speed on AMD processors with AVX-512.
-# With AVX2 alone it is the faster one.
-_USE_ONEDNN = (
-    torch.backends.cpu.get_cpu_capability() == "AVX512"
-    and torch.backends.mkldnn.is_available()
-    and hasattr(torch.ops.mkldnn, "_linear_pointwise")
+# With AVX2 alone it is the faster one, but for a single row, to which it gives one thread.
+_HAS_ONEDNN = torch.backends.mkldnn.is_available() and hasattr(
+    torch.ops.mkldnn, "_linear_pointwise"
 )
+_USE_ONEDNN = _HAS_ONEDNN and torch.backends.cpu.get_cpu_capability() == "AVX512"
 # Entries of one chunk: small enough for a CPU's cache, large enough to keep a GPU busy.
 _CPU_CHUNK_ENTRIES = 1 << 21
 _ACCELERATOR_CHUNK_ENTRIES = 1 << 26
@@ -19,7 +18,8 @@ SKIPPED = -1e30
 
 def inner_products(left: Tensor, right: Tensor, out: Tensor | None = None) -> Tensor:
     """``left @ right.T`` through the fastest kernel at hand. Not differentiable."""
-    if _USE_ONEDNN and left.is_cpu and left.dtype == torch.float32:
+    prefers_onednn = _USE_ONEDNN or (_HAS_ONEDNN and left.size(0) == 1)
+    if prefers_onednn and left.is_cpu and left.dtype == torch.float32:
         product = torch.ops.mkldnn._linear_pointwise(left, right, None, "none", [], "")
         return product if out is None else out.copy_(product)
     return torch.mm(left, right.T, out=out)
@@ -41,9 +41,9 @@ def product_dtype(like: Tensor) -> torch.dtype:
     return like.dtype
 
 
-def compiles_each_shape(like: Tensor) -> bool:
-    """Under CPU autocast, oneDNN compiles and keeps a kernel for every new shape of product."""
-    return like.is_cpu and torch.is_autocast_enabled("cpu")
+def compiles_each_shape(like: Tensor, in_inner_products: bool = False) -> bool:
+    """Whether products go to oneDNN, which compiles and keeps a kernel for every new shape."""
+    return like.is_cpu and (torch.is_autocast_enabled("cpu") or (in_inner_products and _USE_ONEDNN))
 
 
 def usual_size(size: int) -> int:

@@ -1,15 +1,13 @@
 from typing import NamedTuple
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
-from torch_geometric.utils import cumsum, scatter
 
-from sessgnn.compute import SKIPPED, Encoding, usual_size
+from sessgnn.compute import SKIPPED, Encoding, compiles_each_shape, usual_size
 from sessgnn.info import DatasetInfo
+from sessgnn.losses.item_sampler import ItemSampler
 from sessgnn.losses.softmax import SoftmaxLoss
-
-# The share of the draws that ignores the batch's topics, which bounds the correction.
-_ANY_TOPIC = 0.3
 
 
 class Sample(NamedTuple):
@@ -49,12 +47,6 @@ class SampledSoftmaxLoss(SoftmaxLoss):
         info: Gives those clicks.
     """
 
-    probability: Tensor
-    topic: Tensor
-    by_topic: Tensor
-    bounds: Tensor
-    topic_bounds: Tensor
-
     def __init__(
         self, negatives: int = 4096, power: float = 0.5, info: DatasetInfo | None = None
     ) -> None:
@@ -68,66 +60,26 @@ class SampledSoftmaxLoss(SoftmaxLoss):
 
     def observe(self, popularity: Tensor) -> None:
         """Takes each item's clicks in training."""
-        weight = popularity.double().clamp(min=1) ** self.power
-        if not popularity.is_meta and popularity.any():  # An item with no click is never drawn.
-            weight = weight[: int(popularity.nonzero()[-1]) + 1]
-        count = min(self.negatives, weight.numel())
-        # Inclusion probabilities proportional to weight, capped at 1.
-        ranked = weight.sort(descending=True).values
-        tail = ranked.flip(0).cumsum(0).flip(0)[:count]
-        factors = (count - torch.arange(count, device=weight.device)) / tail
-        factor = factors.gather(0, (factors * ranked[:count] <= 1 + 1e-9).int().argmax().view(1))
-        probability = (weight * factor).clamp(max=1)
-        self.register_buffer("probability", probability, persistent=False)
-        self.observe_topics(torch.zeros_like(probability, dtype=torch.long), 1)
+        if not popularity.is_meta:
+            self.sampler = ItemSampler(popularity.cpu().numpy(), self.power, self.negatives)
 
-    def observe_topics(self, topics: Tensor, count: int | None = None) -> None:
-        """Takes each item's topic, from 0 to below ``count``."""
-        topic, probability = topics[: len(self.probability)], self.probability
-        by_topic = topic.argsort(stable=True)
-        buffers = {
-            "topic": topic,
-            "by_topic": by_topic,
-            "bounds": probability[by_topic].cumsum(0),
-            "topic_bounds": cumsum(scatter(probability, topic, dim_size=count)),
-        }
-        for name, buffer in buffers.items():
-            self.register_buffer(name, buffer, persistent=False)
+    def observe_topics(self, topics: Tensor) -> None:
+        """Takes each item's topic, a whole number from 0."""
+        self.sampler.group(topics.cpu().numpy())
 
     def draw(self, certain: Tensor, generator: torch.Generator | None = None) -> Sample:
         """A sample that includes the items ``certain``: the batch's clicks and targets. The
         ``generator`` is a CPU's."""
-        num_items, certain = self.probability.numel(), certain.unique()
-        rate = self._rates(certain)
-        drawn = self._draw_at(rate, float(torch.rand((), generator=generator)))
-        items, index = torch.cat([certain, drawn]).unique(return_inverse=True)
-        inclusion = (self.probability[items] * rate[self.topic[items]]).clamp_(max=1)
-        correction = inclusion.log_().neg_().float().index_fill_(0, index[: len(certain)], 0)
-
-        # Sizes are rounded up, because oneDNN compiles a kernel for each new shape.
-        filler = 0 if len(items) == num_items else usual_size(len(items)) - len(items)
-        spare = torch.randint(num_items, (filler,), generator=generator)
-        items = torch.cat([items, spare.to(items.device)])
-        correction = torch.cat([correction, correction.new_full((filler,), SKIPPED)])
-        items, order = items.sort(stable=True)  # So a search finds an item before its filler twin.
-        return Sample(items, correction[order])
-
-    def _rates(self, certain: Tensor) -> Tensor:
-        """For each topic, the factor on its items' ``probability``."""
-        mass = self.topic_bounds.diff()
-        if len(certain) == 0 or self.negatives >= len(self.probability):
-            return torch.ones_like(mass)
-        share = self.topic[certain].bincount(minlength=len(mass)).double() / len(certain)
-        return _ANY_TOPIC + (1 - _ANY_TOPIC) * share * mass.sum() / mass.clamp(min=1e-30)
-
-    def _draw_at(self, rate: Tensor, offset: float) -> Tensor:
-        """Evenly spaced points on the cumulative sum hit each item with exactly its probability."""
-        num_items, stretched = len(self.probability), cumsum(rate * self.topic_bounds.diff())
-        count = min(self.negatives, num_items)
-        points = torch.arange(count, device=rate.device, dtype=torch.double) + offset
-        topic = torch.searchsorted(stretched[1:-1], points, right=True)
-        points = self.topic_bounds[topic] + (points - stretched[topic]) / rate[topic]
-        return self.by_topic[torch.searchsorted(self.bounds[:-1], points, right=True)]
+        offset = float(torch.rand((), generator=generator))
+        items, inclusion = map(torch.from_numpy, self.sampler.draw(certain.cpu().numpy(), offset))
+        correction, num_items = inclusion.log().neg().float(), len(self.sampler.probability)
+        if compiles_each_shape(certain, in_inner_products=True) and len(items) < num_items:
+            filler = usual_size(len(items)) - len(items)
+            spare = torch.randint(num_items, (filler,), generator=generator)
+            # Stable, so that a search finds an item before its filler twin.
+            items, order = torch.cat([items, spare]).sort(stable=True)
+            correction = F.pad(correction, (0, filler), value=SKIPPED)[order]
+        return Sample(items.to(certain.device), correction.to(certain.device))
 
     def forward(self, encoding: Encoding, target: Tensor) -> Tensor:
         if encoding.correction is None:

@@ -1,6 +1,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -86,7 +86,9 @@ class EncodingScorer(Scorer):
 
     @contextmanager
     def _exact(self) -> Iterator[None]:
-        with torch.no_grad(), torch.autocast(self.device.type, enabled=False):
+        is_cast = torch.is_autocast_enabled(self.device.type)
+        uncast = torch.autocast(self.device.type, enabled=False) if is_cast else nullcontext()
+        with torch.no_grad(), uncast:
             yield
 
 

@@ -77,10 +77,10 @@ def _recur_backward(
     index, sizes = step_order(count, len(grad))
     grad = torch.empty_like(grad, memory_format=torch.contiguous_format).index_copy_(0, index, grad)
     reset, update, new, state_term, before = saved.chunk(5, dim=1)
-    d_new = (1 - update) * (1 - new * new)
+    d_new = torch.ops.aten.tanh_backward(1 - update, new)
     d_state_term = d_new * reset
-    d_reset = d_state_term * state_term * (1 - reset)
-    d_update = (before - new) * update * (1 - update)
+    d_reset = torch.ops.aten.sigmoid_backward(d_new * state_term, reset)
+    d_update = torch.ops.aten.sigmoid_backward(before - new, update)
     grad_gates = torch.stack([d_reset, d_update, d_state_term], dim=1)
     flat = grad_gates.flatten(1)
 

@@ -19,16 +19,18 @@ def clicks_and_length(data: Data) -> tuple[Tensor, Tensor]:
         raise ValueError("a Batch needs data.length: transform each session before collating")
     else:
         length = torch.tensor([clicks.numel()], device=clicks.device)
-    if length.sum() != clicks.numel():
+    if int(length.sum()) != clicks.numel():
         raise ValueError(f"data.length must add up to the {clicks.numel()} entries of data.clicks")
-    if length.numel() == 0 or length.min() < 1:
+    if length.numel() == 0 or int(length.min()) < 1:
         raise ValueError("every session needs at least one click")
     return clicks, length
 
 
 def latest_clicks(clicks: Tensor, length: Tensor, max_length: int | None) -> tuple[Tensor, Tensor]:
     """Up to so many last clicks of each session, and their number."""
-    count = length if max_length is None else length.clamp(max=max_length)
+    if max_length is None or clicks.numel() <= max_length:
+        return clicks.clone(), length
+    count = length.clamp(max=max_length)
     return clicks[ranges(length.cumsum(0) - count, count)], count
 
 
@@ -58,7 +60,7 @@ def item_nodes(clicks: Tensor, num_items: int | None = None) -> tuple[Tensor, Te
 
 def unique_pairs(first: Tensor, second: Tensor, bound: int) -> tuple[Tensor, Tensor]:
     """The distinct pairs ``[2, P]``, sorted, and each input's index among them; second < bound."""
-    keys, inverse = (first * bound + second).unique(return_inverse=True)
+    keys, inverse = second.add(first, alpha=bound).unique(return_inverse=True)
     return torch.stack([keys // bound, keys % bound]), inverse
 
 

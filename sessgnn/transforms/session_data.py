@@ -67,6 +67,15 @@ class SessionData(Data):
         """The sessions of ``parts``, end to end. They must hold no graph."""
         return cls(**{key: torch.cat([part[key] for part in parts]) for key, _ in parts[0]})
 
+    def __contains__(self, key: str) -> bool:
+        return key in self._store._mapping  # PyG's lists all keys first.
+
+    def __getattr__(self, key: str) -> Any:
+        store = self.__dict__.get("_store")  # PyG's way there takes three times as long.
+        if store is not None and key in store._mapping:
+            return store._mapping[key]
+        return super().__getattr__(key)
+
     @property
     def candidates(self) -> Tensor | None:
         return self["candidates"] if "candidates" in self else None  # noqa: SIM401

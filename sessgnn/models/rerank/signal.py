@@ -1,8 +1,8 @@
 """What a re-ranker's parts take and give."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Annotated
 
@@ -25,6 +25,13 @@ class Prefixes:
     """A batch of ``sessions``, as rows that start with the latest click and are padded with -1."""
 
     sessions: Data
+    _results: dict[object, Tensor] = field(default_factory=dict, init=False, repr=False)
+
+    def once(self, compute: Callable[["Prefixes"], Tensor]) -> Tensor:
+        """``compute(self)``, kept for the other calls on this batch."""
+        if compute not in self._results:
+            self._results[compute] = compute(self)
+        return self._results[compute]
 
     @cached_property
     def clicks(self) -> Tensor:
@@ -97,9 +104,10 @@ def find(keys: Tensor, wanted: Tensor) -> tuple[Tensor, Tensor]:
     """Which of ``wanted`` are among the ascending ``keys``, and where those stand."""
     if not len(keys):
         return torch.zeros_like(wanted, dtype=torch.bool), keys
-    index = torch.from_numpy(keys.numpy().searchsorted(wanted.numpy())).clamp_(max=len(keys) - 1)
-    is_there = keys[index] == wanted
-    return is_there, index[is_there]
+    ascending, values = keys.numpy(), wanted.numpy()
+    index = ascending[:-1].searchsorted(values)
+    is_there = ascending[index] == values
+    return torch.from_numpy(is_there), torch.from_numpy(index[is_there])
 
 
 def side_by_side(items: Tensor, columns: Sequence[Tensor]) -> Tensor:

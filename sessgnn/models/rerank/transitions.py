@@ -98,8 +98,11 @@ class Transitions(Signal):
         self.strength[entry] = torch.from_numpy(best.data).bfloat16()
 
     def propose(self, prefixes: Prefixes) -> Tensor:
+        return prefixes.once(self._propose)
+
+    def _propose(self, prefixes: Prefixes) -> Tensor:
         own = prefixes.distinct[:, :_PROPOSING_ITEMS]
-        weight = self._weights(prefixes)[:, 1, :_PROPOSING_ITEMS, None] * self.strength[own]
+        weight = prefixes.once(self._weights)[:, 1, :_PROPOSING_ITEMS, None] * self.strength[own]
         # The session's own items join with no chance, as they are another signal's to propose.
         items = torch.cat([self.nearest[own].flatten(1).long(), prefixes.distinct], 1)
         weight = torch.cat([weight.flatten(1), torch.full(prefixes.distinct.shape, -1e9)], 1)
@@ -112,7 +115,7 @@ class Transitions(Signal):
     def forward(self, prefixes: Prefixes, items: Tensor) -> Tensor:
         own, through = prefixes.distinct, self.propose(prefixes)[:, :_GO_BETWEENS]
         row, column, candidate, counts = self._links(own, items)
-        weights, strength = self._weights(prefixes)[row, :, column], _strength(counts.T)
+        weights, strength = prefixes.once(self._weights)[row, :, column], _strength(counts.T)
         is_other = own[row, column] != items[row, candidate]
         direct = [
             weights[:, 1] * strength,

@@ -12,6 +12,7 @@ from sessgnn.transforms.indexing import positions
 _WINDOW = 5
 # Keys are exact up to so many items. Beyond that they wrap around, and are a hash.
 _RADIX = 2_097_143
+_PAIRS_OF_THREE = torch.tensor([[0, 0, 1], [1, 2, 2]])
 
 
 class Triples(Signal):
@@ -49,9 +50,9 @@ class Triples(Signal):
 
     def forward(self, prefixes: Prefixes, items: Tensor) -> Tensor:
         second, first = prefixes.clicks[:, :2].split(1, 1)
-        pairs = combinations(prefixes.distinct[:, :3].split(1, 1), 2)
+        one, other = prefixes.distinct.T.unsqueeze(2)[_PAIRS_OF_THREE]
         counts = [self.runs(_key(first, second, items))]
-        counts += [self.sets(_key_of_set(*pair, items)) for pair in pairs]
+        counts += self.sets(_key_of_set(one, other, items))
         columns = [torch.stack(counts).sum(0), *counts, self.openings(_key(first, second, 0))]
         return side_by_side(items, columns).mul_(5).log1p_()
 
