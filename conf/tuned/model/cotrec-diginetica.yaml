@@ -3,4 +3,4 @@ model:
   values: inputs
   scale: 12.5
 trainer:
-  max_epochs: 3
+  max_epochs: 2

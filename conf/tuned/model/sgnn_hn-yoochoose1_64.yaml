@@ -1,4 +1,6 @@
 # @package _global_
 batch_size: 384
-optimizer:
-  lr: 0.003
+model:
+  scale: 14.0
+trainer:
+  max_epochs: 4
