@@ -8,7 +8,7 @@ from sessgnn.losses.divergence import DivergenceLoss
 from sessgnn.losses.masking import MaskingLoss
 from sessgnn.losses.mutual_information import MutualInformationLoss
 from sessgnn.losses.objective import Objective
-from sessgnn.losses.sampled_softmax import Sample, SampledSoftmaxLoss, auto_softmax
+from sessgnn.losses.sampled_softmax import Sample, SampledSoftmaxLoss, auto_softmax, quick_softmax
 from sessgnn.losses.softmax import SoftmaxLoss
 
 __all__ = [
@@ -26,4 +26,5 @@ __all__ = [
     "SampledSoftmaxLoss",
     "SoftmaxLoss",
     "auto_softmax",
+    "quick_softmax",
 ]

@@ -87,16 +87,20 @@ class SampledSoftmaxLoss(SoftmaxLoss):
         return super().forward(encoding, target)
 
 
-def auto_softmax(
-    info: DatasetInfo,
-    sample_above: int | None = 200_000,
-    negatives: int = 4096,
-    takes_samples: bool = True,
+def auto_softmax(info: DatasetInfo, sample_above: int | None = 200_000) -> SoftmaxLoss:
+    """The full softmax, or the sampled one for a catalogue of more than ``sample_above`` items."""
+    return SampledSoftmaxLoss(info=info) if _is_large(info, sample_above) else SoftmaxLoss()
+
+
+def quick_softmax(
+    info: DatasetInfo, takes_samples: bool, sample_above: int | None = 10_000, negatives: int = 2048
 ) -> SoftmaxLoss:
-    """The sampled softmax for a catalogue of more than ``sample_above`` items, if the model
-    ``takes_samples``. Else the full one."""
+    """As :func:`auto_softmax`, but it samples sooner and fewer, and only if the model can."""
+    samples = _is_large(info, sample_above) and takes_samples
+    return SampledSoftmaxLoss(negatives, info=info) if samples else SoftmaxLoss()
+
+
+def _is_large(info: DatasetInfo, sample_above: int | None) -> bool:
     if sample_above is not None and sample_above < 1:
         raise ValueError(f"sample_above must be above 0, not {sample_above}")
-    if takes_samples and sample_above is not None and info.num_items > sample_above:
-        return SampledSoftmaxLoss(negatives, info=info)
-    return SoftmaxLoss()
+    return sample_above is not None and info.num_items > sample_above

@@ -49,7 +49,7 @@ class EmbeddingModel(SessionModel):
 
     shares_vectors = False
     """Whether ``encode`` gives ``x`` unchanged to ``apply_layers``. In training, an item's nodes
-    then share their dropout, and the graph gets a ``vector_id``. A subclass does not inherit it."""
+    may then share their dropout, and a ``vector_id``. A subclass does not inherit it."""
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
@@ -146,9 +146,11 @@ class EmbeddingModel(SessionModel):
         return replace(encoding, interaction=lambda items: interaction(items)[:size])
 
     def _can_share_vectors(self, graph: Data) -> bool:
-        """Not on a GPU, which finding the twins would stall."""
+        """It pays only if many histories extend the one before, and it would stall a GPU."""
+        if not (self.shares_vectors and self.training and graph.x.is_cpu):
+            return False
         differ_by_click = self.feature_encoder is not None and self.feature_encoder.click_tables
-        return self.shares_vectors and self.training and graph.x.is_cpu and not differ_by_click
+        return not differ_by_click and 3 * int((graph.length.diff() == 1).sum()) > len(graph.length)
 
     def drop(self, x: Tensor, rate: float | None = None) -> Tensor:
         """Dropout while training, by default at the model's rate."""

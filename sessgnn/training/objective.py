@@ -11,7 +11,6 @@ from torch.nn import Module
 from sessgnn.errors import SessgnnError
 from sessgnn.info import DatasetInfo
 from sessgnn.losses import Objective
-from sessgnn.models import SessionModel
 from sessgnn.models.initialization import constructing, draw_empty_weights
 from sessgnn.options import build
 from sessgnn.parts import Part
@@ -56,8 +55,10 @@ class Losses:
     def has_auxiliary(self) -> bool:
         return any(weight["weight"] for _, weight in self.auxiliary.values())
 
-    def build(self, info: DatasetInfo, model: SessionModel, processes: int = 1) -> Objective:
-        of_model = {"dim": model.dim, "takes_samples": model.takes_samples}
+    def build(
+        self, info: DatasetInfo, dim: int, processes: int = 1, takes_samples: bool = True
+    ) -> Objective:
+        of_model = {"dim": dim, "takes_samples": takes_samples}
 
         def make(part: Part) -> Module:
             with constructing():

@@ -156,7 +156,7 @@ class Recipe:
             if setting := next(filter(settings.get, settings), None):
                 raise SessgnnError(f"{name} is not neural, so it takes no {setting}.")
             return model, None
-        objective = losses.build(info, network, devices)
+        objective = losses.build(info, network.dim, devices, network.takes_samples)
         try:
             objective.check(network)
         except ValueError as error:

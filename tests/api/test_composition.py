@@ -16,6 +16,7 @@ from tests.helpers import NEURAL, REPOSITORY
 
 CONF = REPOSITORY / "conf"
 MODEL_OF = {
+    "fast": "mean_gru",
     "best": "sgnn_hn",
     "sgnn_hn_paper": "sgnn_hn",
     "cotrec_paper": "cotrec",
@@ -33,18 +34,23 @@ def choices(group):
 def real_reason(experiment, group, choice):
     """What a refusal must say, or None if there is no reason for one."""
     model = MODEL_OF[experiment]
-    has_views = model != "sgnn_hn"
+    has_views = model in ("cotrec", "dhcn")
     if group == "aux" and choice.startswith(("cotrec", "dhcn")) and not has_views:
         return "needs a session view"
+    if group == "model/layer" and model == "mean_gru":
+        return "takes no model/layer"
     if group == "model/layer" and choice.startswith(("transition", "hypergraph")) != has_views:
         return r"model\.layer\.name=.*choose from"
     if group == "ablation" and choice == "no_divergence" and model != "cotrec":
         return r"'aux\.divergence\.weight' can have no effect"
     if group == "ablation" and not has_views:
         reasons = {"dhcn_objective": "session view", "no_attention": r"option 'model\.attention'"}
-        return (reasons | {"no_positions": r"model\.positions=False"}).get(choice)
+        positions = (
+            r"model\.positions=False" if model == "sgnn_hn" else r"option 'model\.positions'"
+        )
+        return (reasons | {"no_positions": positions}).get(choice)
     if group == "model" and choice != model and not (has_views and choice in ("cotrec", "dhcn")):
-        if experiment != "best":
+        if experiment not in ("best", "fast"):
             return r"takes no model/layer|Unknown option 'model\.|model\.layer\.name=.*choose"
         return None if choice in NEURAL else "is not neural"
     return None

@@ -7,7 +7,7 @@ from tests.helpers import SHORT, TINY_DATA
 
 
 def test_create_model_takes_the_recipe_and_checks_options():
-    assert len(sessgnn.list_models()) == 28
+    assert len(sessgnn.list_models()) == 29
     assert sessgnn.create_model("sgnn_hn", 7).item_embedding.shape == (7, 96)
     assert sessgnn.create_model("narm", 7, head="repeat", dim=8).head.channels == 8
     with pytest.raises(sessgnn.SessgnnError, match=r"model\.dim"):

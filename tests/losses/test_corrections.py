@@ -72,7 +72,9 @@ def sampler(negatives, popularity, power=0.5):
 )
 def test_probabilities_add_up_and_no_item_counts_twice(popularity, negatives, power):
     loss, certain = sampler(negatives, torch.tensor(popularity), power), torch.tensor([0, 0])
-    assert loss.probability.sum() == pytest.approx(min(negatives, len(popularity)), rel=1e-5)
+    assert loss.sampler.probability.sum() == pytest.approx(
+        min(negatives, len(popularity)), rel=1e-5
+    )
     sample = loss.draw(certain)
     counted = sample.items[sample.correction > -1e6].tolist()
     assert len(set(counted)) == len(counted)

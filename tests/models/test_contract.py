@@ -47,7 +47,7 @@ def over(excluded=()):
     return pytest.mark.parametrize("variant", [v for v in VARIANTS if v not in excluded])
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", sorted(set(MODELS) - {"mean_gru"}))  # That one is ours.
 def test_the_docstring_names_its_paper_and_its_departures(name):
     assert re.search(r'"[^"]{20,}".*\b20\d\d\b', MODELS[name].__doc__, re.S)  # A title, a year.
     assert "Departures" in MODELS[name].__doc__

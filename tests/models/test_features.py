@@ -285,7 +285,7 @@ def test_by_default_only_the_commonest_event_is_a_target(capsys):
 
 def test_similar_items_share_a_category():
     data = {"items_path": "items.parquet", "item_features": ["category"]}
-    model = sessgnn.fit(with_new_items(), overrides=QUICK, **data)
+    model = sessgnn.fit(with_new_items(), overrides=[*QUICK, "recipe=plain"], **data)
     for item in (7, 487):
         near = model.similar_items(item, 9)
         assert {int(other) % 20 for other in near.items} == {7} and str(item) not in near.items

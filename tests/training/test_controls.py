@@ -65,6 +65,7 @@ def test_clipping(loss, precision):
 
 def test_accumulated_batches_make_the_step_of_one_large_batch():
     options = [*EXACT, "optimizer/schedule=cosine", "trainer.max_steps=5", "optimizer.lr=0.1"]
+    options.append("trainer.group_by=[]")  # Or the order would depend on the batch's size.
     large, accumulated = (
         fit(
             recipe_of(*options, f"batch_size={64 // n}", f"trainer.accumulate_grad_batches={n}"),

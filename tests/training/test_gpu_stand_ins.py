@@ -59,6 +59,7 @@ def test_graphs_are_built_on_the_host_so_a_step_seldom_waits_for_the_device(name
     assert model.to_graph_on(torch.device("meta"), sessions).x.is_meta
     assert sessions.clicks.is_cpu
     graph = model.to_graph(sessions)
+    model.shares_vectors = False  # Only a CPU looks for them.
     with Operators() as seen:
         objective(model(graph), torch.arange(20))["loss"].backward()
     assert seen.syncs <= 4
