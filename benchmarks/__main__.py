@@ -7,6 +7,7 @@ from benchmarks import accuracy_plot, results
 
 PARTS = {
     "speed": "SGNN-HN, COTREC and DHCN beside their plain versions",
+    "to_accuracy": "whole trainings of the quickest recipes, and their test accuracy",
     "models": "training and evaluation of every model, on a small and a large dataset",
     "newer_models": "five newer models' training speed, as a share of SGNN-HN's",
     "peers": "GRU4Rec and SASRec beside Cornac's and RecTools'; see benchmarks/peers/",
@@ -15,7 +16,7 @@ PARTS = {
     "transforms": "every transform, beside one session at a time",
     "commands": "start-up, each command beside its Python call, and a sweep's overhead",
     "own_logs": "prepare on large CSVs",
-    "recommend": "recommend and recommend_batch",
+    "recommend": "recommend and recommend_batch, at 43,000 items and at a million",
     "million": "a million items",
     "growth": "ten times the clicks, items or session length",
 }

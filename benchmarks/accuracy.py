@@ -82,11 +82,13 @@ def _others(found: list[Setting], data: str) -> Rows:
 
 
 def _study(found: list[Setting], data: str, model: str, *studies: str) -> Rows:
-    """Those studies' rows, each against the whole model."""
-    whole = _default(found, data, model)
+    """Those studies' rows, each against the whole model under the same ``recipe=plain``."""
+    whole = _default([s for s in found if "recipe=plain" in (s["overrides"] or "")], data, model)
     return [
         {
-            "Change": f"`{s['overrides']}`" if s["overrides"] else "None",
+            "Change": f"`{s['overrides'].removeprefix(whole['overrides']).strip()}`"
+            if s["study"]
+            else "None",
             **_measured(s),
             "Difference": _pair([s[m] - whole[m] for m in METRICS], "+") if s["study"] else None,
         }

@@ -4,13 +4,13 @@ python -m benchmarks.against CHECKOUT
 """
 
 import argparse
-import subprocess
 import sys
 from contextlib import ExitStack
 from pathlib import Path
 from statistics import median
 
-from benchmarks.results import REPOSITORY, markdown
+from benchmarks.processes import Worker
+from benchmarks.results import REPOSITORY, markdown, save
 from sessgnn import list_models
 
 # Run in each tree, with that tree's own sessgnn, conf and benchmarks.
@@ -36,29 +36,19 @@ def main() -> None:
     options, rows = parser.parse_args(), []
 
     with ExitStack() as stack:
-        command, pipe = [sys.executable, "-c", _WORKER, f"data={options.data}"], subprocess.PIPE
-        workers = [
-            stack.enter_context(subprocess.Popen(command, 1, None, pipe, pipe, cwd=tree, text=True))
-            for tree in (options.checkout, REPOSITORY)
-        ]
+        command = [sys.executable, "-c", _WORKER, f"data={options.data}"]
+        trees = (options.checkout, REPOSITORY)
+        workers = [stack.enter_context(Worker(command, tree)) for tree in trees]
         for run in options.runs:
             for worker in workers:
-                _rate(worker, f"{run} trainer.max_steps=2")  # To warm up.
+                worker.ask(f"{run} trainer.max_steps=2")  # To warm up.
             line = f"{run} trainer.max_steps={options.steps}"
-            rounds = [[_rate(worker, line) for worker in workers] for _ in range(options.rounds)]
-            there, here = zip(*rounds, strict=True)
-            rates = {"There": median(there), "Here": median(here)}
-            spread = (max(there) - min(there)) / median(there)
-            change = 100 * (rates["Here"] / rates["There"] - 1)
-            rows.append({"Run": run, **rates, "Change, %": change, "Spread, %": 100 * spread})
+            rounds = [[worker.ask(line) for worker in workers] for _ in range(options.rounds)]
+            there, here = map(median, zip(*rounds, strict=True))
+            rows.append({"Run": f"`{run}`", "There": there, "Here": here, "Ratio": here / there})
             print(rows[-1], file=sys.stderr, flush=True)
+    save(f"against_{options.data}", rows)
     print(markdown(rows))
-
-
-def _rate(worker: subprocess.Popen[str], line: str) -> float:
-    assert worker.stdin is not None and worker.stdout is not None
-    print(line, file=worker.stdin, flush=True)
-    return float(worker.stdout.readline())
 
 
 if __name__ == "__main__":

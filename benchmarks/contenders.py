@@ -11,12 +11,9 @@ from benchmarks.plain import PlainModel, build_plain
 from benchmarks.timing import Contender
 from sessgnn.api import compose_config
 from sessgnn.data import ClickLog, Examples, build_source
-from sessgnn.evaluation import rank_examples
-from sessgnn.models import SessionModel, build_model
 from sessgnn.training import Recipe, fit
 
 PlainBatch = tuple[list[list[int]], torch.Tensor]
-_PLAIN_EVAL_BATCH = 100
 
 
 def recipe_of(*overrides: str) -> Recipe:
@@ -53,31 +50,14 @@ class Arena:
     def __init__(self, log: ClickLog) -> None:
         self.log = log
         self.info = log.info()
-        item_ids, self.popularity = self.info.item_ids, self.info.popularity
+        item_ids = self.info.item_ids
         self.num_items = len(item_ids)
         self.sessions = log.sessions("train", item_ids)
         self.train = log.examples("train", item_ids)
-        test = log.examples("test", item_ids)
-        self.test = test.select((test.target >= 0) & (test.end > test.start))
 
     def our_training(self, recipe: Recipe) -> Contender:
         """The throughput that ``sessgnn train`` reports, first steps and Lightning included."""
         return lambda: fit(recipe, self.log).examples_per_second
-
-    def our_evaluation(self, recipe: Recipe, count: int) -> Contender:
-        model = build_model(recipe.model, self.info)
-        assert isinstance(model, SessionModel)
-        model.observe(self.sessions)
-        one_session = model.transform(self.test.select(torch.arange(1)).to_data())
-        examples = self.test.select(torch.arange(len(self.test))[:count])
-
-        def run() -> float:
-            model(one_session)  # As after training: whatever depends on the weights is out of date.
-            started = perf_counter()
-            rank_examples(model.scorer(), examples, self.popularity, recipe.eval_batch_size)
-            return len(examples) / (perf_counter() - started)
-
-        return run
 
     def plain_training(self, recipe: Recipe, steps: int) -> Contender:
         model, settings = self._plain(recipe), recipe.optimizer
@@ -95,20 +75,6 @@ class Arena:
                 optimizer.zero_grad()
                 model.loss(sessions, target).backward()
                 optimizer.step()
-            return sum(len(target) for _, target in taken) / (perf_counter() - started)
-
-        return run
-
-    def plain_evaluation(self, recipe: Recipe, count: int) -> Contender:
-        model = self._plain(recipe).eval()
-        batches = _plain_batches(self.test, _PLAIN_EVAL_BATCH)
-
-        @torch.no_grad()
-        def run() -> float:
-            taken = list(islice(batches, count // _PLAIN_EVAL_BATCH))
-            started = perf_counter()
-            for sessions, target in taken:
-                (model(sessions).topk(20).indices == target.unsqueeze(1)).nonzero()
             return sum(len(target) for _, target in taken) / (perf_counter() - started)
 
         return run

@@ -25,14 +25,15 @@ from sessgnn.report import group_runs, load_runs
 from sessgnn.report.results import results_of
 from sessgnn.training import fit
 
-SAMPLED = "loss=sampled_softmax"
+SAMPLED = ["recipe=plain", "loss=sampled_softmax"]
 
 
 def categories() -> Rows:
     rows = []
     for data in ("tmall", "diginetica"):
         for model in ("sgnn_hn", "cotrec"):
-            options = [f"data={data}", f"model={model}", "protocol.test=false", SAMPLED]
+            options = [f"data={data}", f"model={model}", "protocol.test=false", *SAMPLED]
+            options += ["optimizer=adam_no_l2"] * (model == "cotrec")
             row = {"Data": data, "Model": model}
             for name, features in (("Ids", "null"), ("With categories", "[category]")):
                 run = sessgnn.train(
@@ -69,7 +70,7 @@ def jdata() -> Rows:
     decoys = decoys.with_columns(sku_id=pl.format("decoy-{}", pl.int_range(pl.len())))
     with TemporaryDirectory() as scratch:
         pl.concat([items, decoys]).write_csv(padded := Path(scratch, "items.csv"))
-        recipe = ["model=sgnn_hn", "head=repeat", "blend=stan"]
+        recipe = ["model=sgnn_hn", "recipe=plain", "head=repeat", "blend=stan"]
         features = ["data.item_features=[category,brand,shop]", "data.click_features=[event,gap]"]
         for name, options in {
             "STAN": ["model=stan"],
@@ -115,7 +116,7 @@ def update() -> Rows:
     )
 
     def run(name: str, log: pl.DataFrame, *options: str) -> sessgnn.Recommender:
-        model = sessgnn.fit(log, protocol="full", test_days=0, overrides=[SAMPLED, *options])
+        model = sessgnn.fit(log, protocol="full", test_days=0, overrides=[*SAMPLED, *options])
         seconds = model.metrics["timing"]["train_seconds"]
         rows.append({"Model": name, "Score": _pair(model.evaluate(test)), "Training, s": seconds})
         print(rows[-1], flush=True)

@@ -15,7 +15,7 @@ _TENFOLD = {
     "items": ["data.num_items=40000"],
     "length": ["data.num_sessions=1000", "data.mean_length=50"],  # As many clicks in all.
 }
-_RUNS = ["model=sgnn_hn", "model=sasrec", "model=itemknn", "model=stan"]
+_RUNS = ["model=sgnn_hn", "model=cotrec", "model=gru4rec", "model=stan"]
 
 
 def measure(rounds: int) -> Rows:

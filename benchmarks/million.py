@@ -12,6 +12,7 @@ from benchmarks.results import Rows
 from sessgnn.evaluation import rank_examples
 from sessgnn.training import fit
 
+_PLAIN = ["recipe=plain", "optimizer=adam", "loss=sampled_softmax"]
 _RUNS = [("sgnn_hn", 43_000, 400), ("sgnn_hn", 1_000_000, 400), ("cotrec", 1_000_000, 30)]
 
 
@@ -22,7 +23,7 @@ def measure(rounds: int) -> Rows:
 def _time(model: str, num_items: int, steps: int) -> dict[str, object]:
     log = load(f"data.num_items={num_items}", "data.num_sessions=2000000")
     log.stats()
-    recipe = recipe_of(f"model={model}", "loss=sampled_softmax", f"trainer.max_steps={steps}")
+    recipe = recipe_of(f"model={model}", *_PLAIN, f"trainer.max_steps={steps}")
     with TemporaryDirectory() as scratch:
         fitted = fit(recipe, log, Path(scratch, "checkpoint"))
     test = log.examples("test", fitted.info.item_ids).select(torch.arange(2048))

@@ -24,11 +24,16 @@ def measure(rounds: int) -> Rows:
     return rows
 
 
-def _time(data: str, run: str) -> tuple[float, float, float]:
+def _time(data: str, run: str) -> tuple[float | None, float, float]:
     log = load(f"data={data}")
     fitted = fit(recipe_of(f"data={data}", run, "trainer.max_steps=30"), log)
+    is_counted = fitted.model.trainable() is None
     test = log.examples("test", fitted.info.item_ids)
     test = test.select(torch.arange(len(test))[:5000])
     started = perf_counter()
     rank_examples(fitted.model.scorer(), test, fitted.info.popularity)
-    return fitted.examples_per_second, len(test) / (perf_counter() - started), peak_mib()
+    return (
+        None if is_counted else fitted.examples_per_second,
+        len(test) / (perf_counter() - started),
+        peak_mib(),
+    )

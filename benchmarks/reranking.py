@@ -7,15 +7,14 @@ python -m benchmarks.reranking new_items|serving MODEL...
 import argparse
 import os
 from pathlib import Path
-from time import perf_counter, process_time
+from time import process_time
 from typing import Any
-
-import numpy as np
 
 import sessgnn
 from benchmarks import results
 from benchmarks.contenders import load
 from benchmarks.processes import isolated, peak_mib
+from benchmarks.recommend import serving_speed
 from benchmarks.results import Rows
 from sessgnn.api import compose_config
 from sessgnn.data import build_source, every_click
@@ -118,32 +117,12 @@ def _costs(sessions: int) -> dict[str, float]:
 
 
 def serving(*models: Path) -> Rows:
-    """Single calls on 1,000 of Diginetica's test examples, for models that were trained there."""
+    """For models that were trained on Diginetica."""
     log, rows = load("data=diginetica"), []
     for folder in models:
         model = sessgnn.Recommender.load(folder)
-        ids = model.item_ids
-        data = log.examples("test", ids).select(slice(1000)).to_data()
-        sessions = [
-            [ids[code] for code in part] for part in data.clicks.split(data.length.tolist())
-        ]
-        seconds = []
-        for session in sessions:
-            started = perf_counter()
-            model.recommend(session)
-            seconds.append(perf_counter() - started)
-        p50, p90 = 1000 * np.percentile(seconds, [50, 90])
-        started = perf_counter()
-        model.recommend_batch(sessions * 5)
-        rows.append(
-            {
-                "Model": _name(model),
-                "p50, ms": p50,
-                "p90, ms": p90,
-                "Sessions/s in batches": 5 * len(sessions) / (perf_counter() - started),
-                "Saved, MB": sum(file.stat().st_size for file in folder.iterdir()) / 1e6,
-            }
-        )
+        size = sum(file.stat().st_size for file in folder.iterdir()) / 1e6
+        rows.append({"Model": _name(model), **serving_speed(model, log), "Saved, MB": size})
     return rows
 
 

@@ -45,9 +45,7 @@ def real_reason(experiment, group, choice):
         return r"'aux\.divergence\.weight' can have no effect"
     if group == "ablation" and not has_views:
         reasons = {"dhcn_objective": "session view", "no_attention": r"option 'model\.attention'"}
-        positions = (
-            r"model\.positions=False" if model == "sgnn_hn" else r"option 'model\.positions'"
-        )
+        positions = r"model\.positions=False" if model == "sgnn_hn" else r"'model\.positions'"
         return (reasons | {"no_positions": positions}).get(choice)
     if group == "model" and choice != model and not (has_views and choice in ("cotrec", "dhcn")):
         if experiment not in ("best", "fast"):
