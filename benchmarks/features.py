@@ -143,7 +143,8 @@ def million() -> Rows:
 
 
 def _large_run(folder: Path, name: str) -> dict[str, Any]:
-    options = ["trainer.max_steps=100", *[f"init={folder / 'model'}"] * (name == "new")]
+    options = ["recipe=plain", "trainer.max_steps=100"]
+    options += [f"init={folder / 'model'}"] * (name == "new")
     data: dict[str, Any] = {
         "items_path": folder / "items.parquet",
         "item_features": ["category", "price"],

@@ -11,6 +11,7 @@ _RUNS = [
     ("diginetica", "model=mean_gru trainer.max_epochs=2"),
     ("diginetica", "experiment=fast"),
     ("diginetica", "model=sgnn_hn trainer.max_epochs=2"),
+    ("diginetica", "model=sgnn_hn"),
     ("tmall", "experiment=fast"),
 ]
 

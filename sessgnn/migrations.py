@@ -29,7 +29,7 @@ _FORMAT_1_DEFAULTS: dict[str, dict[str, Any]] = {
     "sasrec": {"positions": "reversed"},
 }
 _GATED_GRAPH_MODELS = ("srgnn", "niser", "gcsan", "tagnn")
-_TRAINER = {
+_TRAINER: dict[str, Any] = {
     "gradient_clip_val": None,
     "gradient_clip_algorithm": "norm",
     "accumulate_grad_batches": 1,

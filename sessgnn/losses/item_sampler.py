@@ -36,8 +36,8 @@ class ItemSampler:
             rate = _ANY_TOPIC + (1 - _ANY_TOPIC) * share * self.count / mass.clip(min=1e-30)
         # Evenly spaced points on the cumulative sum hit each item with exactly its probability.
         # A topic's rate stretches its part of that sum.
-        ends = (np.append(0, part.cumsum()) for part in (rate * mass, mass))
-        points = np.interp(np.arange(self.count) + offset, *ends)
+        stretched, ends = (np.append(0, part.cumsum()) for part in (rate * mass, mass))
+        points = np.interp(np.arange(self.count) + offset, stretched, ends)
         drawn = self._by_topic[self._bounds[:-1].searchsorted(points, side="right")]
         items = _distinct(np.concatenate([certain, drawn]))
         inclusion = (self.probability[items] * rate[self._topic[items]]).clip(max=1)

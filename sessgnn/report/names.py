@@ -14,6 +14,7 @@ MODELS = {
     "gcsan": "GC-SAN",
     "gcegnn": "GCE-GNN",
     "gru4rec": "GRU4Rec",
+    "mean_gru": "MeanGRU",
     "sasrec": "SASRec",
     "miasrec": "MiaSRec",
     "atten_mixer": "Atten-Mixer",

@@ -83,7 +83,7 @@ def test_the_other_choices_all_compose(experiment):
         Experiment.from_config(compose_config(*chosen))
 
 
-@pytest.mark.parametrize("experiment", [name for name in MODEL_OF if name != "best"])
+@pytest.mark.parametrize("experiment", [name for name in MODEL_OF if name.endswith("_paper")])
 def test_a_paper_experiment_owes_nothing_to_our_recipes(experiment):
     stated = yaml.safe_load((CONF / f"experiment/{experiment}.yaml").read_text())["model"]
     options = Signature(MODELS[MODEL_OF[experiment]]).own.keys()
