@@ -93,8 +93,7 @@ class _ReduceCatalogue(torch.autograd.Function):
             with torch.enable_grad():
                 raw = items[chunk].detach().requires_grad_()
                 vectors = normalize(raw, similarity).to(dtype)
-                # Of a view: older torch frees a Python function's node along with its output.
-                ctx.normalized.append((raw, get_gradient_edge(vectors.view_as(vectors))))
+                ctx.normalized.append((raw, get_gradient_edge(vectors)))
 
             block = products = inner_products(
                 base2_queries, vectors, out=logit_gradients[chunk].view(rows, -1)

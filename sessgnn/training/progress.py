@@ -56,14 +56,10 @@ class RunProgress(Callback):
         self._bar.console.print(f"Epoch {epoch.epoch}: " + ", ".join(parts))
 
     def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        self._stop()
+        self._bar.stop()
 
     def on_exception(self, *args: Any, **kwargs: Any) -> None:
-        self._stop()
-
-    def _stop(self) -> None:
-        if not self._bar.disable:  # Older rich would still print an empty line.
-            self._bar.stop()
+        self._bar.stop()
 
     def _time_left(self, trainer: Trainer) -> timedelta:
         per_step = (perf_counter() - self._started) / max(trainer.global_step - self._first_step, 1)

@@ -94,4 +94,4 @@ def test_scoring_is_fp32_under_autocast_and_leaves_the_mode_alone():
 def test_the_narrowed_top_equals_topk(width):
     scores = torch.randn(300, width)
     ours = top_items(lambda which: scores[:, which], scores.shape, 20, scores.device)
-    assert all(map(torch.equal, ours, scores.topk(20), strict=False))
+    assert all(map(torch.equal, ours, scores.topk(20), strict=True))
