@@ -126,9 +126,10 @@ def _transferred(found: list[Setting], *datasets: str) -> Rows:
 
 
 def _variants(found: list[Setting], data: str, model: str) -> Rows:
-    """Every setting of that model outside a study, each against its default recipe."""
+    """Every setting of that model outside a study and its trials, against its default recipe."""
     own = [s for s in found if (s["data"], s["name"], s["study"]) == (data, model, None)]
-    return _against(_default(found, data, model), own)
+    tried = set(read_runs(TRIALS_FILE).filter(data=data, model=model)["overrides"].drop_nulls())
+    return _against(_default(found, data, model), [s for s in own if s["overrides"] not in tried])
 
 
 def _study(found: list[Setting], study: str) -> Rows:
