@@ -18,6 +18,8 @@ _TESTED_ON = {"diginetica": ["diginetica", "retailrocket", "yoochoose1_64"]}
 _DRAWN = re.compile(r"\d+\.\d{6,}(e-\d+)?")
 _SHORT = ["protocol.test=false", "protocol.max_valid_scores=1e9", "trainer.max_epochs=1"]
 _NEURAL_SEARCH = ["search=optimizer", "optimizer.row_factor=tag(log, interval(6.0, 96.0))"]
+# A model's own optimiser outranks the recipe's, and this one's has no rate for rows to search.
+_QUICK_OPTIMIZER = {"dhcn": ["optimizer=row_adagrad_no_l2"]}
 
 
 def tune(folder: Path, data: str, model: str, overrides: Sequence[str] = ()) -> None:
@@ -25,7 +27,8 @@ def tune(folder: Path, data: str, model: str, overrides: Sequence[str] = ()) -> 
     either alone would give up much of the other for a little of its own."""
     is_neural = issubclass(MODELS[model], SessionModel)
     common, trials = ["train", f"model={model}", *overrides], folder / "trials"
-    trial = [*common, *["recipe=quick"] * is_neural, f"data={data}", *_SHORT]
+    quick = ["recipe=quick", *_QUICK_OPTIMIZER.get(model, [])] if is_neural else []
+    trial = [*common, *quick, f"data={data}", *_SHORT]
     main([*trial, f"hydra.run.dir={trials / 'defaults'}"])
     search = _NEURAL_SEARCH if is_neural else [f"search={model}"]
     budget = [f"hydra.sweeper.n_trials={TRIALS - 1}", f"hydra.sweep.dir={trials / 'search'}"]
@@ -47,7 +50,7 @@ def recipe_of_trial(trial: Run) -> list[str]:
     return [
         f"{key}={float(f'{float(value):.2g}') if _DRAWN.fullmatch(value) else value}"
         for key, value in trial.overrides.items()
-        if key.startswith(("recipe", "model.", "optimizer.", "trainer.shuffle"))
+        if key.startswith(("recipe", "model.", "optimizer", "trainer.shuffle"))
     ]
 
 
