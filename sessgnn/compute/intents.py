@@ -21,13 +21,11 @@ class Intents:
         vectors: ``[M, d]`` Session after session.
         count: ``[B]`` Vectors of each session, at least 1.
         max_share: From 0 to 1.
-        weight: ``[M]`` Each vector's share of its session's mean. Default: equal shares.
     """
 
     vectors: Tensor
     count: Tensor
     max_share: float = 1.0
-    weight: Tensor | None = None
 
     def __post_init__(self) -> None:
         if not 0 <= self.max_share <= 1:
@@ -51,15 +49,12 @@ class Intents:
     def first(self, count: int) -> Intents:
         """Those of the first ``count`` sessions."""
         total = int(self.count[:count].sum())
-        weight = None if self.weight is None else self.weight[:total]
-        return replace(self, vectors=self.vectors[:total], count=self.count[:count], weight=weight)
+        return replace(self, vectors=self.vectors[:total], count=self.count[:count])
 
     def _mean(self, vectors: Tensor) -> Tensor:
         size = self.count.size(0)
         session = torch.repeat_interleave(self.count, output_size=vectors.size(0))
-        if self.weight is None:
-            return scatter(vectors, session, dim_size=size, reduce="mean")
-        return scatter(vectors * self.weight.unsqueeze(1), session, dim_size=size)
+        return scatter(vectors, session, dim_size=size, reduce="mean")
 
 
 class Slots:

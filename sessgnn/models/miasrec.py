@@ -4,7 +4,7 @@ import torch
 from entmax import entmax15
 from pydantic import Field, PositiveInt
 from torch import Tensor
-from torch.nn import Linear, Parameter
+from torch.nn import Parameter
 from torch_geometric.data import Data
 from torch_geometric.utils import scatter
 
@@ -31,13 +31,17 @@ class MiaSRec(EmbeddingModel):
     that is scored, and a session keeps nearly one for each click. So its recipe takes the sampled
     softmax.
 
-    Departures: that mean is weighted by the 1.5-entmax, which in the authors' code scales vectors
-    that are then normalised, and so never learns; vectors that it drops, and padding, do not enter
-    the maximum as zeros; the Transformer is that of our CORE; a scale of 14 for a temperature of
-    0.07.
+    As in the authors' code, the projection that entmax reads never learns: there, entmax scales
+    vectors that are then normalised. If it learns, by weighting their mean, it soon keeps one
+    vector a session, which costs 6 points of HR@20 on Tmall.
+
+    Departures: that projection reads one vector, as the mean beside it adds the same to each;
+    vectors that entmax drops, and padding, do not enter the maximum as zeros; the Transformer is
+    that of our CORE; a scale of 14 for a temperature of 0.07.
     """
 
     filler = "many"
+    importance: Tensor
 
     def __init__(
         self,
@@ -61,7 +65,7 @@ class MiaSRec(EmbeddingModel):
         self.frequency_embedding = Parameter(torch.empty(max_frequency, dim))
         self.transformer = Transformer(dim, num_layers, heads, max_length + 1, causal=False)
         self.highway = Highway(dim)
-        self.lin_importance = Linear(dim, 1, bias=False)
+        self.register_buffer("importance", 0.02 * torch.randn(dim))
         self.initialize(dim)
 
     def encode(self, x: Tensor, graph: Data) -> Intents:
@@ -76,15 +80,14 @@ class MiaSRec(EmbeddingModel):
         described = x + at_positions(self.frequency_embedding, repeats, x.dtype)
         vectors = self.highway(x, self.transformer(described, count))
 
-        importance = widen(self.lin_importance(vectors)).squeeze(1)
+        importance = (widen(vectors.detach()) * self.importance).sum(1)
         width = self.max_length + 1
         cell = session * width + position
         padded = importance.new_full((size * width,), _PADDING).index_copy(0, cell, importance)
         weight = entmax15(padded.view(size, width)).flatten().index_select(0, cell)
         kept = (weight != 0).nonzero().squeeze(1)
         count = scatter(torch.ones_like(kept), session[kept], dim_size=size)
-        vectors, weight = vectors.index_select(0, kept), weight.index_select(0, kept)
-        return Intents(vectors, count, self.max_share, weight)
+        return Intents(vectors.index_select(0, kept), count, self.max_share)
 
 
 def _frequencies(items: Tensor, count: Tensor) -> Tensor:

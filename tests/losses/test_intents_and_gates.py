@@ -18,21 +18,19 @@ pytestmark = pytest.mark.usefixtures("small_chunks")
 COUNT, ITEMS, SCALE = [2, 1, 4, 3], 150, 5
 SEEN = [[3, 149], [70], [0, 64, 65], []]
 TARGET = torch.tensor([149, 3, 64, 9])
-PARTS = ["intents", "intents weight", "intents bonus correction", "bonus gate"]
+PARTS = ["intents", "intents bonus correction", "bonus gate"]
 PARTS += ["intents bonus gate correction", "intents bonus gate interaction"]
 
 
 def case(parts):
     """An encoding with those parts, its logits up to a constant in each row, and its inputs."""
-    shapes = {"vectors": (sum(COUNT), 6), "items": (ITEMS, 6), "weight": (sum(COUNT),)}
+    shapes = {"vectors": (sum(COUNT), 6), "items": (ITEMS, 6)}
     shapes |= {"value": (6,), "gate": (4,), "other": (4, 6)}
     t = {key: torch.randn(shape).double().requires_grad_() for key, shape in shapes.items()}
     row, item = torch.tensor([(row, item) for row in range(4) for item in SEEN[row]]).T
     correction = torch.rand(ITEMS).double().index_fill(0, torch.cat([item, TARGET]), 0)
     fields = {
-        "intents": Intents(
-            t["vectors"], torch.tensor(COUNT), 0.7, t["weight"] if "weight" in parts else None
-        ),
+        "intents": Intents(t["vectors"], torch.tensor(COUNT), 0.7),
         "bonus": Bonus(row, item, t["value"]),
         "gate": t["gate"],
         "correction": correction,
@@ -43,11 +41,9 @@ def case(parts):
 
     items, rows = F.normalize(t["items"]), []
     cosines = F.normalize(t["vectors"]) @ items.T
-    for b, (own, weight) in enumerate(
-        zip(cosines.split(COUNT), t["weight"].split(COUNT), strict=True)
-    ):
-        mean = weight @ own if "weight" in parts else own.mean(0)
-        logits = SCALE * (0.7 * own.amax(0) + 0.3 * mean if "intents" in parts else cosines[b])
+    for b, own in enumerate(cosines.split(COUNT)):
+        mixed = 0.7 * own.amax(0) + 0.3 * own.mean(0)
+        logits = SCALE * (mixed if "intents" in parts else cosines[b])
         logits = logits + correction * ("correction" in parts)
         if "interaction" in parts:
             logits = logits + (items @ t["other"][b]).sin()

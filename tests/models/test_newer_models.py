@@ -52,16 +52,16 @@ def test_miasrec():
         out = transformer(model.transformer, x + model.frequency_embedding[frequency], False)
         gate = model.highway.lin(torch.cat([x, out], dim=1)).sigmoid()
         out = gate * x + (1 - gate) * out
-        half = model.lin_importance(out)[:, 0] / 2
+        half = out @ model.importance / 2
         low, high = half.max() - 1, half.max()
         for _ in range(50):  # 1.5-entmax, by bisection.
             weight = (half - (middle := (low + high) / 2)).relu() ** 2
             low, high = (middle, high) if weight.sum() > 1 else (low, middle)
         kept.append(weight > 0)
-        cosines = unit(out) @ unit(model.item_embedding).T
-        return 14 * (0.9 * cosines[weight > 0].amax(0) + 0.1 * weight @ cosines)
+        cosines = unit(out[weight > 0]) @ unit(model.item_embedding).T
+        return 14 * (0.9 * cosines.amax(0) + 0.1 * cosines.mean(0))
 
-    model.lin_importance.weight *= 4
+    model.importance *= 50
     assert_logits(model, logits)
     assert 1 < kept[0].sum() < len(kept[0])
 
