@@ -103,11 +103,16 @@ def tuned_settings(found: list[Setting], data: str) -> list[Setting]:
 
 
 def _tuned(found: list[Setting], data: str) -> Rows:
+    def untuned(model: str) -> str | None:
+        plain = [s for s in _outside_trials(found, data, model) if s["head"] == "none"]
+        return _scores(_default(plain, data, model)) if plain else None
+
     return [
         {
             "Model": f"`{s['name']}`",
             "Trials": s["trials"],
             **{metric.upper(): f"{s[metric]:.2f}" for metric in METRICS},
+            "Untuned": untuned(s["name"]) if s["trials"] else None,
             "Published": _pair(s["published"]),
             "Options": s["overrides"] and f"`{s['overrides']}`",
         }
@@ -120,16 +125,20 @@ def _transferred(found: list[Setting], *datasets: str) -> Rows:
     for data in datasets:
         for s in tuned_settings(found, data):
             row = rows.setdefault(s["name"], {"Model": f"`{s['name']}`"})
-            row[DATASETS[data]] = _pair([s[metric] for metric in METRICS])
+            row[DATASETS[data]] = _scores(s)
             row[f"Published for {DATASETS[data]}"] = _pair(s["published"])
     return list(rows.values())
 
 
 def _variants(found: list[Setting], data: str, model: str) -> Rows:
     """Every setting of that model outside a study and its trials, against its default recipe."""
+    return _against(_default(found, data, model), _outside_trials(found, data, model))
+
+
+def _outside_trials(found: list[Setting], data: str, model: str) -> list[Setting]:
     own = [s for s in found if (s["data"], s["name"], s["study"]) == (data, model, None)]
     tried = set(read_runs(TRIALS_FILE).filter(data=data, model=model)["overrides"].drop_nulls())
-    return _against(_default(found, data, model), [s for s in own if s["overrides"] not in tried])
+    return [s for s in own if s["overrides"] not in tried]
 
 
 def _study(found: list[Setting], study: str) -> Rows:
@@ -221,6 +230,10 @@ def _against_paper(setting: Setting) -> dict[str, Any]:
     quoted = setting["published"]
     gaps = [setting[metric] - figure for metric, figure in zip(METRICS, quoted, strict=True)]
     return {**_measured(setting), "Published": _pair(quoted), "Gap": _pair(gaps, "+")}
+
+
+def _scores(setting: Setting) -> str | None:
+    return _pair([setting[metric] for metric in METRICS])
 
 
 def _pair(values: list[float] | None, sign: str = "") -> str | None:
