@@ -33,7 +33,7 @@ class MiaSRec(EmbeddingModel):
 
     As in the authors' code, the projection that entmax reads never learns: there, entmax scales
     vectors that are then normalised. If it learns, by weighting their mean, it soon keeps one
-    vector a session, which costs 6 points of HR@20 on Tmall.
+    vector a session, which costs 6 points of HR@20 on Tmall's validation.
 
     Departures: that projection reads one vector, as the mean beside it adds the same to each;
     vectors that entmax drops, and padding, do not enter the maximum as zeros; the Transformer is
